@@ -1,11 +1,12 @@
-"""Time each way in and out over the same pictures. It needs dosfstools, mtools and ewf-tools.
+"""Time each way in and out over the same pictures. It needs dosfstools, mtools, ewf-tools and Dissect.
 
-python benchmarks/interfaces.py PHOTOS 250 2500 [--stub]
+python benchmarks/interfaces.py PHOTOS 250 2500 [--stub] [--ray ADDRESS]
 """
 
 import json
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -34,7 +35,7 @@ def make_disk(folder: Path, raw: Path) -> Path:
     return raw.with_suffix(".E01")
 
 
-def jobs(scratch: Path, folder: Path, engine: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+def jobs(scratch: Path, folder: Path, engine: Path, ray: str | None) -> Iterator[tuple[str, Callable[[], object]]]:
     """Whatever a job needs is made before it is yielded, and so is not timed."""
     paths, done, raw = list_pictures(folder), scratch / "folder", scratch / "disk.raw"
     batch = [*mscfe, "batch", "--engine", engine, "--out"]
@@ -50,6 +51,11 @@ def jobs(scratch: Path, folder: Path, engine: Path) -> Iterator[tuple[str, Calla
     e01 = make_disk(folder, raw)
     yield "Raw disk image", partial(quietly, [*batch, scratch / "raw", raw])
     yield "E01", partial(quietly, [*batch, scratch / "e01", e01])
+    quietly([*mscfe, "plugin", "install", "dissect", "--into", scratch / "plugin"])
+    query = [Path(sysconfig.get_path("scripts"), "target-query"), "--plugin-path", scratch / "plugin", raw]
+    yield "Dissect", partial(quietly, [*query, "-f", "mscfe.scan", "--engine", engine, "--heatmaps", scratch / "maps"])
+    if ray:
+        yield "Ray", partial(quietly, [*batch, scratch / "ray", folder, "--ray", ray])
     yield "mscfe-eval", partial(quietly, [*mscfe, "eval", folder.parent, "--engine", engine])
     manifest = read_manifest(done)
     yield "Report", partial(write_report, done, manifest)
@@ -64,7 +70,8 @@ def jobs(scratch: Path, folder: Path, engine: Path) -> Iterator[tuple[str, Calla
 @click.argument("photos", type=EXISTING_FOLDER)
 @click.argument("counts", nargs=-1, required=True, type=click.IntRange(1))
 @click.option("--stub", is_flag=True, help="Leave inference out, to show all other costs.")
-def main(photos: Path, counts: tuple[int, ...], stub: bool) -> None:
+@click.option("--ray", metavar="ADDRESS", help="Also time this running cluster. Its nodes must share the temp folder.")
+def main(photos: Path, counts: tuple[int, ...], stub: bool, ray: str | None) -> None:
     """PHOTOS is a folder of web-size JPEGs."""
     for count in counts:
         with tempfile.TemporaryDirectory() as name:
@@ -73,7 +80,7 @@ def main(photos: Path, counts: tuple[int, ...], stub: bool) -> None:
             fill_folder(folder, photos, count)
             if stub:
                 write_stub(engine)
-            for job, run in jobs(scratch, folder, engine):
+            for job, run in jobs(scratch, folder, engine, ray):
                 began = time.perf_counter()
                 run()
                 click.echo(f"{count:>7} {job:<28}{time.perf_counter() - began:>7.2f} s")

@@ -1,13 +1,11 @@
 """Decode in child processes, so that a file that crashes or hangs a decoder costs only its own result."""
 
 import pickle
-import queue
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from mscfe_runtime.errors import MscfeError, PictureError
 from mscfe_runtime.views import Plan, Views
@@ -16,75 +14,99 @@ TIME_LIMIT = 120  # seconds for one file
 # Not multiprocessing, which would import the caller's script again. -P keeps the current folder, which
 # may hold evidence, off the import path.
 WORKER_COMMAND = [sys.executable, "-P", "-m", "mscfe_runtime.decoder_worker"]
+PIPE_ERRORS = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 
-class Decoder:
-    """One child process, started when needed and again after it dies."""
+class Child:
+    """One process. It gets the next file while it works on the last, so that it never waits for this one."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        # In a group of its own it does not see Ctrl-C, which would look like a crash. In a session of its
+        # own, Linux would schedule it as a rival program, and leave cores idle.
+        self._process = subprocess.Popen(WORKER_COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
         self._ready = False
+        self.stopped = False
 
-    def start(self) -> subprocess.Popen[bytes]:
-        if self._process is None:
-            pipe = subprocess.PIPE
-            # In a session of its own it does not see Ctrl-C, which would look like a crash.
-            self._process = subprocess.Popen(WORKER_COMMAND, stdin=pipe, stdout=pipe, start_new_session=True)
-            self._ready = False
-        return self._process
+    def decode(self, data: bytes, plan: Plan) -> Views | PictureError | None:
+        """None if the process ended through no fault of this file."""
+        began = time.monotonic()
+        try:
+            with self._sending:
+                self._send(data, plan)
+                self._receiving.acquire()  # before the next file is sent, so that answers keep their order
+            try:
+                return self._receive(began)
+            finally:
+                self._receiving.release()
+        except BaseException:
+            self.stop()  # an answer left in the pipe would be taken for the next file's
+            raise
+
+    def _send(self, data: bytes, plan: Plan) -> None:
+        assert self._process.stdin
+        if not self._receiving.locked() and self._process.poll() is not None:  # it died while idle
+            self.stop()
+        with suppress(*PIPE_ERRORS):  # reading the answer shows whose fault it was
+            pickle.dump((data, plan, TIME_LIMIT), self._process.stdin)
+            self._process.stdin.flush()
+
+    def _receive(self, began: float) -> Views | PictureError | None:
+        assert self._process.stdout
+        with suppress(*PIPE_ERRORS):
+            self._ready = self._ready or bool(self._process.stdout.read(1))
+            return pickle.load(self._process.stdout)
+        if self.stopped:
+            return None
+        self.stop()
+        if not self._ready:
+            raise MscfeError("the decoder process does not start; reinstall MSCFE")
+        timed_out = self._process.returncode == 1 and time.monotonic() - began >= TIME_LIMIT
+        cause = f"took over {TIME_LIMIT} seconds" if timed_out else "crashed or ran out of memory"
+        return PictureError(f"the decoder {cause}")
+
+    def stop(self) -> None:
+        self.stopped = True
+        with suppress(OSError), self._process:
+            self._process.kill()
+
+
+class DecoderPool:
+    """Children start when they are needed, and again after they die."""
+
+    def __init__(self, size: int) -> None:
+        self.capacity = 2 * size
+        self._children = {0: Child()}  # it gets ready while the model loads
+        self._loads = [0] * size
+        self._room = threading.Semaphore(self.capacity)
+        self._lock = threading.Lock()
+        self._closed = False
 
     def decode(self, data: bytes, plan: Plan) -> Views:
-        if self._process and self._process.poll() is not None:
-            self.stop()
-        process = self.start()
-        assert process.stdin
-        assert process.stdout
-        if not self._ready and not process.stdout.read(1):
-            raise MscfeError("the decoder process does not start; reinstall MSCFE")
-        self._ready = True
-        began = time.monotonic()
-        watchdog = threading.Timer(TIME_LIMIT, process.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            pickle.dump((data, plan), process.stdin)
-            process.stdin.flush()
-            answer: Any = pickle.load(process.stdout)
-        except BaseException as error:
-            timed_out = time.monotonic() - began >= TIME_LIMIT
-            self.stop()  # an answer left in the pipe would be taken for the next file's
-            if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
-                raise
-            cause = f"took over {TIME_LIMIT} seconds" if timed_out else "crashed or ran out of memory"
-            raise PictureError(f"the decoder {cause}") from error
-        finally:
-            watchdog.cancel()
+        with self._room:
+            while (answer := self._attempt(data, plan)) is None:
+                pass
         if isinstance(answer, PictureError):
             raise answer
         return answer
 
-    def stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(OSError), process:
-                process.kill()
-
-
-class DecoderPool:
-    def __init__(self, size: int) -> None:
-        self._decoders = [Decoder() for _ in range(size)]
-        self._idle: queue.LifoQueue[Decoder] = queue.LifoQueue()
-        for decoder in self._decoders:
-            self._idle.put(decoder)
-        self._decoders[-1].start()  # it gets ready while the model loads
-
-    def decode(self, data: bytes, plan: Plan) -> Views:
-        decoder = self._idle.get()
+    def _attempt(self, data: bytes, plan: Plan) -> Views | PictureError | None:
+        with self._lock:
+            if self._closed:
+                raise MscfeError("the model has been closed")
+            place = self._loads.index(min(self._loads))
+            if place not in self._children or self._children[place].stopped:
+                self._children[place] = Child()
+            child = self._children[place]
+            self._loads[place] += 1
         try:
-            return decoder.decode(data, plan)
+            return child.decode(data, plan)
         finally:
-            self._idle.put(decoder)
+            with self._lock:
+                self._loads[place] -= 1
 
     def close(self) -> None:
-        for decoder in self._decoders:
-            decoder.stop()
+        with self._lock:
+            self._closed = True
+        for child in self._children.values():
+            child.stop()

@@ -1,5 +1,6 @@
 """The child process of `DecoderPool`: pickled requests on standard input, answers on standard output."""
 
+import faulthandler
 import os
 import pickle
 import signal
@@ -11,7 +12,7 @@ from PIL import Image
 
 from mscfe_runtime.decoders import MAX_PIXELS
 from mscfe_runtime.errors import PictureError
-from mscfe_runtime.views import Views, make_views
+from mscfe_runtime.views import Plan, Views, make_views
 
 
 def serve() -> None:
@@ -22,7 +23,8 @@ def serve() -> None:
         import fcntl
 
         with suppress(OSError):  # past the user's quota, it is only slower
-            fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 19)  # an answer then needs no waiting for the reader
+            for pipe in (1, 0):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 19)  # a writer then need not wait for the reader
     with os.fdopen(os.dup(1), "wb") as answers, suppress(EOFError):
         silence = os.open(os.devnull, os.O_WRONLY)  # C libraries print their own warnings
         os.dup2(silence, 1)
@@ -30,12 +32,18 @@ def serve() -> None:
         answers.write(b"\n")
         while True:
             answers.flush()
-            answer: Views | PictureError
-            try:
-                answer = make_views(*pickle.load(sys.stdin.buffer))
-            except PictureError as error:
-                answer = error
-            pickle.dump(answer, answers, protocol=5)
+            pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), answers, protocol=5)
+
+
+def _answer(data: bytes, plan: Plan, seconds: float) -> Views | PictureError:
+    # This timer ends the process even while a decoder hangs in C code, and even if the parent is gone.
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        return make_views(data, plan)
+    except PictureError as error:
+        return error
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

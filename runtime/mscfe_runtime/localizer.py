@@ -90,7 +90,7 @@ class Localizer:
         self.threshold = threshold or self.info.threshold(thorough)
         self.calibration = calibration if calibration and calibration.threshold == self.threshold else None
         """How often untouched photos reach the threshold in use, if that was measured."""
-        self.concurrency = self._scheduler.capacity + workers
+        self.concurrency = self._scheduler.capacity + self._decoders.capacity
         """How many calls of `localize` at once keep decoders and engines busy."""
         self._plan = Plan(self.info.buckets, thorough, previews)
         self._edges = edges

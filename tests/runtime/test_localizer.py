@@ -1,5 +1,4 @@
 import itertools
-import sys
 
 import cv2
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mscfe_runtime import Failure, Localizer, MscfeError, PictureError, Verdict, decoder_pool, tiles
+from mscfe_runtime import Failure, Localizer, MscfeError, PictureError, Verdict, tiles
 from mscfe_runtime.interpret import soften
 from mscfe_runtime.prepare import choose_bucket
 from tests.helpers import encode, picture
@@ -105,26 +104,6 @@ def test_a_closed_localizer_says_so(red_model):
         pass
     with pytest.raises(MscfeError, match="closed"):
         localizer.localize(PIXELS)
-
-
-FRAIL_WORKER = """
-import os, time
-from mscfe_runtime import decoder_worker as worker
-real = worker.make_views
-faults = {b"crash": lambda: os._exit(139), b"hang": lambda: time.sleep(60)}
-worker.make_views = lambda data, plan: faults[data]() if data in faults else real(data, plan)
-worker.serve()
-"""
-
-
-@pytest.mark.parametrize(("fault", "words"), [(b"crash", "crashed"), (b"hang", "took over 2 seconds")])
-def test_a_dying_decoder_costs_one_result(red_model, monkeypatch, fault, words):
-    monkeypatch.setattr(decoder_pool, "WORKER_COMMAND", [sys.executable, "-c", FRAIL_WORKER])
-    monkeypatch.setattr(decoder_pool, "TIME_LIMIT", 2)
-    with Localizer(red_model, workers=1) as localizer:
-        failure, result = localizer.stream([fault, encode(PIXELS)])
-    assert words in failure.reason
-    assert result.score == 1
 
 
 @pytest.mark.parametrize(

@@ -95,8 +95,9 @@ def list_outputs(folder: Path) -> Iterator[str]:
     """Every file that SHA256SUMS covers, relative to the folder."""
     for place, folders, names in os.walk(folder):
         folders.sort()
+        prefix = "".join(f"{part}/" for part in Path(place).relative_to(folder).parts)
         for name in sorted(names):
-            relative = Path(place, name).relative_to(folder).as_posix()
+            relative = prefix + name
             if relative not in (MANIFEST, SUMS) and not relative.startswith(SCRATCH):
                 yield relative
 
