@@ -117,6 +117,7 @@ class TrainingConfig(Section):
     halve_every: PositiveInt = 5
     average_decay: Annotated[float, Field(ge=0, lt=1)]
     mask_dice: NonNegativeFloat
+    ranking: NonNegativeFloat = 0
     untouched_share: Share
 
 

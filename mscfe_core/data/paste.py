@@ -16,6 +16,22 @@ def place(cutout: Sample, size: Size, rng: np.random.Generator, overhang: float 
     motion = cv2.getRotationMatrix2D(tuple(own / 2), angle, 1)
     slack = np.subtract(size, own)
     motion[:, 2] += np.round(rng.uniform(np.minimum(slack, 0) - own * overhang, np.maximum(slack, 0) + own * overhang))
+    return _move(cutout, motion, size)
+
+
+def seat(cutout: Sample, margins: np.ndarray, size: Size, rng: np.random.Generator) -> Sample:
+    """Put an object at about the height at which it stood. A side that its photo's frame cut off stays at the frame.
+
+    `margins` are the object's distances from that frame: left and top, then right and bottom.
+    """
+    before, after = margins
+    height = np.clip(before[1] / max(before[1] + after[1], 1) + rng.normal(0, 0.12), 0, 1)
+    shares = np.select([after <= 1, before <= 1], [1, 0], [rng.random(), height])
+    offset = np.round(shares * np.subtract(size, size_of(cutout.mask)))
+    return _move(cutout, np.column_stack([np.eye(2), offset]), size)
+
+
+def _move(cutout: Sample, motion: np.ndarray, size: Size) -> Sample:
     return Sample(
         cv2.warpAffine(cutout.pixels, motion, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
         cv2.warpAffine(cutout.mask, motion, size),

@@ -25,10 +25,19 @@ def retone(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.LUT(pixels, to_bytes(255 * levels * gains)[:, None])
 
 
+def enliven(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The strong colours and contrast of a postcard, in which real objects stand out as pasted ones do."""
+    grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    saturation, contrast = rng.uniform(1.1, 1.7), rng.uniform(1, 1.25)
+    return cv2.addWeighted(pixels, contrast * saturation, grey, contrast * (1 - saturation), 128 * (1 - contrast))
+
+
 def source_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The look of another camera and an earlier save. Hosts and donors draw from the same odds."""
     if rng.random() < 0.35:
         pixels = retone(pixels, rng)
+    if rng.random() < 0.15:
+        pixels = enliven(pixels, rng)
     focus = rng.random()
     if focus < 0.1:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.0))
@@ -70,9 +79,10 @@ def distribute(pixels: np.ndarray, size: Size, rng: np.random.Generator) -> np.n
         pixels = retone(pixels, rng)
     if rng.random() < 0.1:
         pixels = shrink(pixels, rng.uniform(0.7, 0.98))
-    if rng.random() < 0.75:
-        quality = rng.integers(85, 101) if rng.random() < 0.6 else rng.integers(65, 86)
-        pixels = jpeg(pixels, int(quality), full_chroma=rng.random() < 0.35)
+    if rng.random() < 0.45:  # by the editor
+        pixels = jpeg(pixels, int(rng.integers(85, 101)), full_chroma=rng.random() < 0.45)
+    if rng.random() < 0.65:  # by a website, which wipes out most of what lies in noise and fine colour
+        pixels = jpeg(pixels, int(rng.integers(50, 88)))
     if rng.random() < 0.08:
         pixels = add_noise(pixels, rng.uniform(1, 3), rng)
     return resize(pixels, size)

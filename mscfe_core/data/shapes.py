@@ -50,9 +50,9 @@ def border_shape(size: Size, rng: np.random.Generator) -> np.ndarray:
 def retrace(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An object's mask as someone might select it: exactly, a little inside or outside, or in straight strokes."""
     choice = rng.random()
-    if choice < 0.45:
+    if choice < 0.4:
         return mask
-    if choice < 0.7:
+    if choice < 0.82:
         return cv2.erode(mask, np.ones((3, 3), np.uint8))
     reach = int(rng.choice([1, 1, 2, 4, 8]))
     mask = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mscfe_core.data import processing, shapes
-from mscfe_core.data.paste import blend, colour_gap, place
+from mscfe_core.data.paste import blend, colour_gap, place, seat
 from mscfe_core.data.photos import Photo
 from mscfe_core.data.processing import log_uniform
 from mscfe_core.data.sample import Sample
@@ -73,19 +73,19 @@ class Synthesizer:
         if 1 <= widest < 2 and rng.random() < 0.3:
             zoom = 1
         view = _crop(pixels, scaled(size, zoom), rng)
-        oversize = min(zoom, rng.uniform(1.2, 2.6)) if zoom > 1.1 and rng.random() < 0.55 else 1
+        oversize = min(zoom, rng.uniform(1.2, 2.6)) if zoom > 1.1 and rng.random() < 0.45 else 1
         return processing.source_history(resize(_flip(view, rng), scaled(size, oversize)), rng)
 
     def _layer(self, host: Photo, canvas: Size, rng: np.random.Generator) -> Sample:
         """Pixels from another photo and their selection, on a canvas the size of the host."""
         kind = rng.random()
-        if kind < 0.15:
+        if kind < 0.12:
             return Sample(self._patch(host, canvas, canvas, rng), shapes.border_shape(canvas, rng))
         least = SMALLEST_BOX / SCENE_AREA
         share = log_uniform(least, 0.3, rng) if rng.random() < 0.68 else rng.uniform(0.25, 0.75)
         area = share * canvas[0] * canvas[1]
-        if kind < 0.66 and (cutout := self._object(host, area, rng)):
-            return place(cutout, canvas, rng)
+        if kind < 0.74 and (layer := self._object(host, area, canvas, rng)):
+            return layer
         aspect = log_uniform(0.45, 2.2, rng)
         size = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
         patch = Sample(self._patch(host, size, canvas, rng), shapes.free_shape(size, rng))
@@ -99,8 +99,8 @@ class Synthesizer:
         zoom = min(max(zoom, 0.9), width / size[0], height / size[1])
         return _rescale(_crop(pixels, scaled(size, zoom), rng), size, rng)
 
-    def _object(self, host: Photo, area: float, rng: np.random.Generator) -> Sample | None:
-        """An object whose box covers about `area` pixels, if the photos come with outlines."""
+    def _object(self, host: Photo, area: float, canvas: Size, rng: np.random.Generator) -> Sample | None:
+        """A layer with an object whose box covers about `area` pixels, if the photos come with outlines."""
         if not self.objects or (photo := self.objects[rng.integers(len(self.objects))]) is host:
             return None
         pixels = read_pixels(photo.path, WORKING_SIDE)
@@ -111,7 +111,9 @@ class Synthesizer:
         box = np.s_[max(top - 8, 0) : top + height + 8, max(left - 8, 0) : left + width + 8]
         # Much enlargement would teach that splices are blurred.
         size = scaled(size_of(mask[box]), min(math.sqrt(area / (width * height)), rng.uniform(1, 1.5)))
-        return Sample(_rescale(pixels[box], size, rng), shapes.retrace(resize(mask[box], size), rng))
+        cutout = Sample(_rescale(pixels[box], size, rng), shapes.retrace(resize(mask[box], size), rng))
+        margins = np.array([(left, top), np.subtract(size_of(mask), (left + width, top + height))])
+        return seat(cutout, margins, canvas, rng) if rng.random() < 0.7 else place(cutout, canvas, rng)
 
 
 def _crop(pixels: np.ndarray, size: Size, rng: np.random.Generator) -> np.ndarray:

@@ -7,12 +7,13 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 import torch
+from pydantic import ValidationError
 from torch.utils.data import DataLoader
 
 from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, write_tensors
@@ -132,6 +133,8 @@ def _start(run: Run) -> Trainer:
     trainer_for = (run.config.training, torch.device(run.device), run.mixed)
     if run.resume:
         tensors, identity = read_tensors(run.state_path)
+        with suppress(KeyError, ValidationError):  # a setting that the stored preset lacks has its default
+            identity["preset"] = Config.model_validate_json(identity["preset"]).model_dump_json()
         if changed := [name for name, value in run.identity().items() if identity.get(name) != value]:
             raise InputError(f"cannot resume {run.out} with another {' and '.join(changed)}")
         trainer = Trainer(network, *trainer_for)

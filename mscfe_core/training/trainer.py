@@ -50,7 +50,8 @@ class Trainer:
             group["lr"] = group["full_lr"] * rate_factor
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
             prediction = self.network(pictures.to(self.device, non_blocking=True))
-        loss = splice_loss(prediction, masks.to(self.device, non_blocking=True) / 255, self.config.mask_dice)
+        truth = masks.to(self.device, non_blocking=True) / 255
+        loss = splice_loss(prediction, truth, self.config.mask_dice, self.config.ranking)
         self.optimizer.zero_grad()
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM).isfinite():

@@ -12,6 +12,7 @@ from mscfe_runtime.views import Views
 
 MAP_SIDE = 1024
 SCORE_WINDOW = 32  # pixels of the network's input
+SOFTENING = 4  # the root that `soften` takes
 
 
 def interpret(views: Views, heat: np.ndarray, edges: np.ndarray | None, tiles: int, threshold: float) -> Result:
@@ -38,9 +39,9 @@ def interpret(views: Views, heat: np.ndarray, edges: np.ndarray | None, tiles: i
 
 
 def soften(heat: np.ndarray) -> np.ndarray:
-    """Take the fourth root of odds above even. Eight bits could not tell strong findings apart otherwise."""
+    """Take a root of odds above even. Eight bits could not tell strong findings apart otherwise."""
     hot, softened = heat > 0.5, heat.copy()
-    softened[hot] = 1 / (1 + np.sqrt(np.sqrt((1 / heat[hot] - 1).clip(0))))
+    softened[hot] = 1 / (1 + (1 / heat[hot] - 1).clip(0) ** (1 / SOFTENING))
     return softened
 
 

@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +10,9 @@ from mscfe_core.config import load_config
 from mscfe_core.data import processing, sources
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.pairs import Pairs
+from mscfe_core.data.paste import seat
 from mscfe_core.data.photos import find_photos, is_held_back
+from mscfe_core.data.sample import Sample
 from mscfe_core.data.synthesis import Synthesizer
 from mscfe_runtime.datasets import read_dataset
 from mscfe_runtime.decode import read_pixels
@@ -65,6 +68,17 @@ def test_the_mask_covers_exactly_what_the_paste_changed(photos, monkeypatch):
             assert (change[spliced.mask > 200] > 1).mean() > 0.9
             compared += 1
     assert compared >= 10
+
+
+@given(seed=st.integers(0, 2**32))
+def test_a_side_that_a_frame_cut_off_is_seated_at_the_frame(seed):
+    def box(margins):
+        cutout = Sample(picture((30, 20)), np.full((20, 30), 255, np.uint8))
+        return cv2.boundingRect(seat(cutout, np.array(margins), (128, 96), np.random.default_rng(seed)).mask)
+
+    assert box([(0, 50), (40, 0)]) == (0, 76, 30, 20)
+    assert box([(50, 1), (0, 40)]) == (98, 0, 30, 20)
+    assert box([(50, 5), (50, 95)])[1] < box([(50, 95), (50, 5)])[1]
 
 
 def test_held_back_photos_are_never_trained_on(tmp_path):

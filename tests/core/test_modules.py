@@ -9,7 +9,7 @@ from mscfe_core.network.condconv import CondConv
 from mscfe_core.network.csf import CrossScaleFusion
 from mscfe_core.network.edges import EdgeBlock, EdgeBranch
 from mscfe_core.network.heads import ProgressiveHeads
-from mscfe_core.network.loss import edge_truth, splice_loss
+from mscfe_core.network.loss import edge_truth, ranking_loss, splice_loss
 from mscfe_core.network.model import Prediction
 from mscfe_core.network.noiseprint import NoisePrint
 from mscfe_core.network.residual import ResidualExtractor
@@ -104,6 +104,19 @@ def test_heads_are_equation_4(tmp_path):
         if i < 3:
             weight = weight * torch.sigmoid(F.interpolate(masks[i + 1], scale_factor=2, mode="bilinear"))
         close(masks[i], heads.heads[i](features * weight))
+
+
+def test_ranking_warms_the_splices_best_window_and_cools_the_worst_false_ones():
+    truth, logits = torch.zeros(2, 1, 8, 8), torch.full((2, 1, 8, 8), -8.0)
+    truth[0, 0, :4, :4] = 1
+    logits[0, 0, :2, :2], logits[0, 0, 6:, 6:], logits[1, 0, 3:5, 3:5] = 2, -4, 4
+    loss = ranking_loss(logits.requires_grad_(), truth, window=2)
+    loss.backward()
+    found, false = torch.tensor(0.5).sigmoid(), torch.tensor([-1.0, 1.0]).sigmoid()
+    close(loss, F.softplus(10 * (false - found) + 1).mean())
+    assert torch.equal(logits.grad < 0, logits == 2)
+    assert torch.equal(logits.grad > 0, logits.abs() == 4)
+    assert ranking_loss(logits, torch.zeros_like(truth), window=2) == 0
 
 
 def test_loss_is_equation_5():

@@ -45,6 +45,15 @@ def test_an_earlier_run_is_neither_replaced_nor_continued_differently(train):
     assert "another seed" in train("run", "--resume", "--seed", 1, status=2)
 
 
+def test_a_run_stored_without_the_ranking_setting_resumes(train, tmp_path):
+    train("run", "--minutes", 0)
+    tensors, identity = read_tensors(state := tmp_path / "run" / "state.safetensors")
+    preset = json.loads(identity["preset"])
+    del preset["training"]["ranking"]
+    write_tensors(state, tensors, identity | {"preset": json.dumps(preset)})
+    assert "step 2/4" in train("run", "--minutes", 0, "--resume")
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_mixed_precision_gives_a_usable_model(train, tmp_path, device):
     train("run", "--mixed", "--minutes", 0, "--device", device)
