@@ -13,8 +13,10 @@ from mscfe_runtime.datasets import list_pictures
 from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.engine import HEAT, INPUT, Maps
 from mscfe_runtime.errors import ModelError
-from mscfe_runtime.interpret import SCORE_WINDOW, peak, soften, to_levels
+from mscfe_runtime.interpret import interpret
 from mscfe_runtime.prepare import resize, size_of
+from mscfe_runtime.result import Details
+from mscfe_runtime.views import Views
 
 # In FP32 the largest error of any pixel; otherwise the mean error of any map.
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.005, "int8": 0.03}
@@ -45,7 +47,7 @@ class Reference:
             place = "{} fails its check at {}x{}".format(name, *size_of(batch[0]))
             if not error < TOLERANCES[precision]:
                 raise ModelError(f"{place}: it is off by {error:.2g}")
-            own, wanted = _scores(found), _scores(expected)
+            own, wanted = (np.array([*map(_score, batch, maps[HEAT])]) for maps in (found, expected))
             crossed = np.abs(own - wanted)[(own >= self._threshold) != (wanted >= self._threshold)]
             if (crossed > (NEAR_TIE if precision == "int8" else 0)).any():
                 raise ModelError(f"{place}: a verdict differs from PyTorch's")
@@ -55,8 +57,9 @@ class Reference:
         return f"{verdicts}, {'largest' if exact else 'mean'} error {max(errors):.1e}"
 
 
-def _scores(maps: Maps) -> np.ndarray:
-    return np.array([peak(to_levels(soften(heat), size_of(heat)), SCORE_WINDOW) for heat in maps[HEAT]])
+def _score(pixels: np.ndarray, heat: np.ndarray) -> float:
+    views = Views(size_of(pixels), Details("array"), pixels, detail=None, preview=None, obstacle=None)
+    return interpret(views, heat, edges=None, tiles=0, threshold=1).score
 
 
 def literally(model: onnx.ModelProto) -> Run:
