@@ -7,6 +7,7 @@ import torch
 from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, write_tensors
 from mscfe_core.config import load_config
 from mscfe_core.network.model import Mscfe
+from mscfe_core.training.balance import balance
 from mscfe_core.training.schedule import Schedule
 from mscfe_runtime import Localizer
 from mscfe_runtime.bundled import BUNDLED_CHECKPOINT
@@ -101,6 +102,31 @@ def test_checkpoints_of_one_network_are_averaged(tmp_path):
     mscfe("average", *paths[:3], "--out", tmp_path / "model.safetensors")
     expected = sum(network.rgb.project.weight for network in networks[:3]) / 3
     torch.testing.assert_close(weights(tmp_path)["rgb.project.weight"], expected)
+
+
+@pytest.mark.parametrize(("bias", "shift"), [(-1.2, 1.5), (0.2, 0)])
+def test_balancing_takes_the_smallest_shift_with_the_best_f1(tmp_path, bias, shift):
+    network = Mscfe(small_config(tmp_path).network).eval()
+    for head in network.heads.heads:
+        head.head[-1].weight.data.zero_()
+        head.head[-1].bias.data.fill_(bias / 4)
+    pictures, masks = torch.zeros(1, 64, 64, 3, dtype=torch.uint8), torch.full((1, 1, 64, 64), 255)
+    assert balance(network, [(pictures, masks), (pictures, 0 * masks)]) == (shift, float(bias > 0), 1)
+    assert network.maps(pictures)["heat"].logit().mean().item() == pytest.approx(bias + shift, abs=1e-4)
+
+
+def test_balancing_needs_held_back_photos_and_moves_one_bias(tmp_path):
+    torch.manual_seed(0)
+    network = Mscfe(small_config(tmp_path).network)
+    network.heads.heads[0].head[-1].bias.data.fill_(-2)
+    save_checkpoint(tmp_path / "a.safetensors", network)
+    photos = write_files(tmp_path / "photos", {f"{i}.png": encode(picture()) for i in range(2)})
+    command = ["balance", tmp_path / "a.safetensors", photos, "--samples", 3, "--out", tmp_path / "model.safetensors"]
+    assert "held back" in mscfe(*command, status=2)
+    write_files(photos, {f"{i}.png": encode(picture(seed=i)) for i in range(30)})
+    assert "moved by +" in mscfe(*command)
+    moved = [name for name, value in weights(tmp_path).items() if not torch.equal(value, network.state_dict()[name])]
+    assert moved == ["heads.heads.0.head.2.bias"]
 
 
 def test_foreign_and_future_files_are_refused(tmp_path):
