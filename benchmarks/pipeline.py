@@ -16,7 +16,7 @@ from mscfe_runtime.commands.base import EXISTING_FOLDER
 
 @click.command()
 @click.argument("photos", type=EXISTING_FOLDER)
-@click.option("--pictures", default=2000, show_default=True)
+@click.option("--pictures", default=5000, show_default=True)
 def main(photos: Path, pictures: int) -> None:
     """PHOTOS is a folder of web-size JPEGs."""
     cores = sorted(os.sched_getaffinity(0))

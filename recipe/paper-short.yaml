@@ -1,0 +1,11 @@
+# Minutes on a CPU, to show that the paper's network learns.
+base: paper
+training:
+  crops: [[96, 96]]
+  batch_size: 6
+  epochs: 3
+  epoch_samples: 420
+  learning_rate: 6.0e-4
+  encoder_learning_rate: 6.0e-4
+  warmup_steps: 10
+  schedule: linear
