@@ -52,8 +52,10 @@ def jobs(scratch: Path, folder: Path, engine: Path, ray: str | None) -> Iterator
     yield "Raw disk image", partial(quietly, [*batch, scratch / "raw", raw])
     yield "E01", partial(quietly, [*batch, scratch / "e01", e01])
     quietly([*mscfe, "plugin", "install", "dissect", "--into", scratch / "plugin"])
-    query = [Path(sysconfig.get_path("scripts"), "target-query"), "--plugin-path", scratch / "plugin", raw]
+    query = [Path(sysconfig.get_path("scripts"), "target-query"), raw, "--plugin-path", scratch / "plugin"]
     yield "Dissect", partial(quietly, [*query, "-f", "mscfe.scan", "--engine", engine, "--heatmaps", scratch / "maps"])
+    if len(list((scratch / "maps" / "heatmaps").rglob("*.png"))) != len(paths):  # it exits with 0 whatever happens
+        raise click.ClickException("Dissect did not analyse every picture")
     if ray:
         yield "Ray", partial(quietly, [*batch, scratch / "ray", folder, "--ray", ray])
     yield "mscfe-eval", partial(quietly, [*mscfe, "eval", folder.parent, "--engine", engine])

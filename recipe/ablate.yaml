@@ -2,7 +2,7 @@
 base: default
 training:
   epochs: 1
-  epoch_samples: 1600
+  epoch_samples: 1200
   encoder_learning_rate: 0
   warmup_steps: 20
   schedule: linear

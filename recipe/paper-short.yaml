@@ -4,7 +4,7 @@ training:
   crops: [[96, 96]]
   batch_size: 6
   epochs: 3
-  epoch_samples: 420
+  epoch_samples: 300
   learning_rate: 6.0e-4
   encoder_learning_rate: 6.0e-4
   warmup_steps: 10

@@ -17,9 +17,10 @@ def test_an_e01_and_a_virtual_disk_give_the_same_typed_records(red_model, tmp_pa
     raw = disks.partitioned(tmp_path / "disk.dd", [*volumes, b"unknown"])
     disks.tool("qemu-img", "convert", "-O", "vmdk", raw, tmp_path / "disk.vmdk")
     mscfe("plugin", "install", "dissect", "--into", tmp_path / "plugin")
-    query = [Path(sysconfig.get_path("scripts"), "target-query"), "--plugin-path", tmp_path / "plugin", "-j"]
+    query = [Path(sysconfig.get_path("scripts"), "target-query"), disks.e01(raw), tmp_path / "disk.vmdk"]
+    query += ["--plugin-path", tmp_path / "plugin", "-j"]
     options = ["-f", "mscfe.scan", "--engine", red_model, "--heatmaps", tmp_path / "maps"]
-    done = subprocess.run([*query, disks.e01(raw), tmp_path / "disk.vmdk", *options], capture_output=True, check=True)
+    done = subprocess.run([*query, *options], capture_output=True, check=True)
     descriptor, *lines = map(json.loads, done.stdout.splitlines())
     records = [line for line in lines if line["_type"] == "record"]
     assert ["float", "score"] in descriptor["_data"][1]
