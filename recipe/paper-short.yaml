@@ -1,4 +1,4 @@
-# Minutes on a CPU, to show that the paper's network learns.
+# The paper's network for a few minutes on a CPU.
 base: paper
 training:
   crops: [[96, 96]]
