@@ -25,9 +25,13 @@ def retone(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.LUT(pixels, to_bytes(255 * levels * gains)[:, None])
 
 
+def without_colour(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
 def enliven(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The strong colours and contrast of a postcard, in which real objects stand out as pasted ones do."""
-    grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    grey = without_colour(pixels)
     saturation, contrast = rng.uniform(1.1, 1.7), rng.uniform(1, 1.25)
     return cv2.addWeighted(pixels, contrast * saturation, grey, contrast * (1 - saturation), 128 * (1 - contrast))
 
@@ -74,7 +78,7 @@ def frame_mask(size: Size, rng: np.random.Generator) -> np.ndarray:
 def distribute(pixels: np.ndarray, size: Size, rng: np.random.Generator) -> np.ndarray:
     """Save and share a finished picture, then bring it to the network's `size`."""
     if rng.random() < 0.04:
-        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        pixels = without_colour(pixels)
     if rng.random() < 0.1:
         pixels = retone(pixels, rng)
     if rng.random() < 0.1:
