@@ -7,4 +7,5 @@ training:
   warmup_steps: 200
   schedule: linear
   average_decay: 0.998
-  untouched_share: 0.3
+  ranking: 0.3
+  untouched_share: 0.15

@@ -8,6 +8,8 @@ from mscfe_core.data.sample import Sample
 from mscfe_runtime.edits import to_bytes
 from mscfe_runtime.prepare import Size, size_of
 
+SEATS = 12  # places that are tried for an object
+
 
 def place(cutout: Sample, size: Size, rng: np.random.Generator, overhang: float = 1 / 8) -> Sample:
     """Move a cut-out onto a canvas of `size`, perhaps turned, with up to `overhang` of its sides outside."""
@@ -19,16 +21,22 @@ def place(cutout: Sample, size: Size, rng: np.random.Generator, overhang: float 
     return _move(cutout, motion, size)
 
 
-def seat(cutout: Sample, margins: np.ndarray, size: Size, rng: np.random.Generator) -> Sample:
-    """Put an object at about the height at which it stood. A side that its photo's frame cut off stays at the frame.
+def seat(cutout: Sample, margins: np.ndarray, host: np.ndarray, rng: np.random.Generator) -> Sample:
+    """Put an object at about the height at which it stood, where the host looks most like its old surroundings.
 
-    `margins` are the object's distances from that frame: left and top, then right and bottom.
+    `margins` are the object's distances from its photo's frame: left and top, then right and bottom. A side that
+    the frame cut off stays at the frame.
     """
     before, after = margins
-    height = np.clip(before[1] / max(before[1] + after[1], 1) + rng.normal(0, 0.12), 0, 1)
-    shares = np.select([after <= 1, before <= 1], [1, 0], [rng.random(), height])
-    offset = np.round(shares * np.subtract(size, size_of(cutout.mask)))
-    return _move(cutout, np.column_stack([np.eye(2), offset]), size)
+    heights = np.clip(before[1] / max(before[1] + after[1], 1) + rng.normal(0, 0.18, SEATS), 0, 1)
+    shares = np.select([after <= 1, before <= 1], [1, 0], np.column_stack([rng.random(SEATS), heights]))
+    size = size_of(host)
+    offsets = np.round(shares * np.subtract(size, size_of(cutout.mask))).astype(int)
+    around = np.argwhere(cutout.mask[::3, ::3].T == 0) * 3
+    spots = np.clip(around + offsets[:, None], 0, np.subtract(size, 1))
+    old, new = cutout.pixels[around[:, 1], around[:, 0]], host[spots[..., 1], spots[..., 0]]
+    best = np.abs(new.astype(np.int16) - old).sum((1, 2)).argmin()
+    return _move(cutout, np.column_stack([np.eye(2), offsets[best]]), size)
 
 
 def _move(cutout: Sample, motion: np.ndarray, size: Size) -> Sample:
@@ -54,12 +62,21 @@ def match_colours(layer: Sample, host: np.ndarray, strength: float) -> np.ndarra
     return cv2.LUT(layer.pixels, to_bytes((np.arange(256) - own_mean) * gain + target).T[:, None].copy())
 
 
-def blend(layer: Sample, host: np.ndarray, rng: np.random.Generator) -> Sample:
-    """Composite a full-size layer over the host, with a hard, smoothed or feathered edge."""
-    pixels = match_colours(layer, host, rng.uniform(0.15, 0.7)) if rng.random() < 0.35 else layer.pixels
-    alpha = (layer.mask > 127).astype(np.float32)
+def matte(selection: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The opacity of a selection whose edge is refined, hard, smoothed or feathered."""
+    if rng.random() < 0.35:
+        # Such an edge has no steps, and lies inside the fringe of the old background.
+        depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), 1)
+        return np.clip((depth - rng.uniform(0.3, 0.5)) * rng.uniform(2, 3), 0, 1)
+    alpha = (selection > 127).astype(np.float32)
     edge = rng.random()
-    if edge > 0.35:
-        softness = rng.uniform(0.35, 0.7) if edge < 0.8 else log_uniform(0.7, 2.5, rng)
-        alpha = np.asarray(cv2.GaussianBlur(alpha, (0, 0), softness))
+    if edge < 0.35:
+        return alpha
+    return cv2.GaussianBlur(alpha, (0, 0), rng.uniform(0.35, 0.7) if edge < 0.8 else log_uniform(0.7, 2.5, rng))
+
+
+def blend(layer: Sample, host: np.ndarray, rng: np.random.Generator) -> Sample:
+    """Composite a full-size layer over the host."""
+    pixels = match_colours(layer, host, rng.uniform(0.15, 0.7)) if rng.random() < 0.35 else layer.pixels
+    alpha = matte(layer.mask, rng)
     return Sample(cv2.blendLinear(pixels, host, alpha, 1 - alpha), to_bytes(255 * alpha))

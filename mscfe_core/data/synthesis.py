@@ -12,6 +12,7 @@ from mscfe_core.data.paste import blend, colour_gap, place, seat
 from mscfe_core.data.photos import Photo
 from mscfe_core.data.processing import log_uniform
 from mscfe_core.data.sample import Sample
+from mscfe_core.data.scenes import Scenes
 from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.edits import scaled
 from mscfe_runtime.errors import InputError
@@ -32,6 +33,7 @@ class Synthesizer:
         odds = np.sqrt([len(group) for group in self.groups])
         self.odds = odds / odds.sum()
         self.objects = [photo for group in self.groups for photo in group if photo.mask or photo.outlines]
+        self.scenes = Scenes(self.objects)
         self.untouched_share = untouched_share
 
     def __len__(self) -> int:
@@ -48,7 +50,7 @@ class Synthesizer:
         if rng.random() >= self.untouched_share:
             for _ in range(1 + (rng.random() < 0.12)):
                 # A careful forger looks for something that suits the scene.
-                layers = [self._layer(photo, canvas, rng) for _ in range(3 if rng.random() < 0.3 else 1)]
+                layers = [self._layer(photo, host, rng) for _ in range(3 if rng.random() < 0.3 else 1)]
                 host, pasted = blend(min(layers, key=partial(colour_gap, host=host)), host, rng)
                 mask = np.maximum(mask, pasted)
         if rng.random() < 0.06:
@@ -76,15 +78,16 @@ class Synthesizer:
         oversize = min(zoom, rng.uniform(1.2, 2.6)) if zoom > 1.1 and rng.random() < 0.45 else 1
         return processing.source_history(resize(_flip(view, rng), scaled(size, oversize)), rng)
 
-    def _layer(self, host: Photo, canvas: Size, rng: np.random.Generator) -> Sample:
-        """Pixels from another photo and their selection, on a canvas the size of the host."""
+    def _layer(self, host: Photo, view: np.ndarray, rng: np.random.Generator) -> Sample:
+        """Pixels from another photo and their selection, on a canvas the size of the host's `view`."""
+        canvas = size_of(view)
         kind = rng.random()
-        if kind < 0.12:
+        if kind < 0.1:
             return Sample(self._patch(host, canvas, canvas, rng), shapes.border_shape(canvas, rng))
         least = SMALLEST_BOX / SCENE_AREA
         share = log_uniform(least, 0.3, rng) if rng.random() < 0.68 else rng.uniform(0.25, 0.75)
         area = share * canvas[0] * canvas[1]
-        if kind < 0.74 and (layer := self._object(host, area, canvas, rng)):
+        if kind < 0.78 and (layer := self._object(host, area, view, rng)):
             return layer
         aspect = log_uniform(0.45, 2.2, rng)
         size = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
@@ -99,9 +102,13 @@ class Synthesizer:
         zoom = min(max(zoom, 0.9), width / size[0], height / size[1])
         return _rescale(_crop(pixels, scaled(size, zoom), rng), size, rng)
 
-    def _object(self, host: Photo, area: float, canvas: Size, rng: np.random.Generator) -> Sample | None:
+    def _object(self, host: Photo, area: float, view: np.ndarray, rng: np.random.Generator) -> Sample | None:
         """A layer with an object whose box covers about `area` pixels, if the photos come with outlines."""
-        if not self.objects or (photo := self.objects[rng.integers(len(self.objects))]) is host:
+        if not self.objects:
+            return None
+        suited = rng.random() < 0.75
+        photo = self.scenes.most_like(view, host, rng) if suited else self.objects[rng.integers(len(self.objects))]
+        if photo is host:
             return None
         pixels = read_pixels(photo.path, WORKING_SIDE)
         mask = photo.object_mask(size_of(pixels), rng)
@@ -113,7 +120,7 @@ class Synthesizer:
         size = scaled(size_of(mask[box]), min(math.sqrt(area / (width * height)), rng.uniform(1, 1.5)))
         cutout = Sample(_rescale(pixels[box], size, rng), shapes.retrace(resize(mask[box], size), rng))
         margins = np.array([(left, top), np.subtract(size_of(mask), (left + width, top + height))])
-        return seat(cutout, margins, canvas, rng) if rng.random() < 0.7 else place(cutout, canvas, rng)
+        return seat(cutout, margins, view, rng) if rng.random() < 0.85 else place(cutout, size_of(view), rng)
 
 
 def _crop(pixels: np.ndarray, size: Size, rng: np.random.Generator) -> np.ndarray:

@@ -35,3 +35,9 @@ class ProgressiveHeads(nn.Module):
             logits = self.heads[i](features * torch.sigmoid(prior))
             masks.insert(0, logits + prior if self.config.residual_masks else logits)
         return masks
+
+    @torch.no_grad()
+    def shift(self, amount: float) -> None:
+        """Add `amount` to every logit of the final mask."""
+        *_, last_bias = self.heads[0].parameters()
+        last_bias.add_(amount)

@@ -1,6 +1,6 @@
 """Measure a network on samples that it does not train on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -12,14 +12,20 @@ from mscfe_runtime.metrics import overlap
 
 
 @torch.no_grad()
+def predict(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, np.ndarray]]:
+    """The heat of each sample, and where it is truly spliced."""
+    for pictures, masks in batches:
+        heat = network.maps(pictures.to(network.mean.device))[HEAT].cpu()
+        yield from zip(heat, masks[:, 0].numpy() > 127, strict=True)
+
+
 def validate(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> dict[str, float]:
     """Mean pixel F1 on spliced samples, and the mean share of pixels marked in untouched ones."""
     measures: dict[str, list[float]] = {"f1": [], "untouched_marked": []}
-    for pictures, masks in batches:
-        marked = (network.maps(pictures.to(network.mean.device))[HEAT] >= 0.5).cpu().numpy()
-        for predicted, truth in zip(marked, masks[:, 0].numpy() > 127, strict=True):
-            if truth.any():
-                measures["f1"].append(overlap(predicted, truth).f1)
-            else:
-                measures["untouched_marked"].append(predicted.mean())
+    for heat, truth in predict(network, batches):
+        marked = heat.numpy() >= 0.5
+        if truth.any():
+            measures["f1"].append(overlap(marked, truth).f1)
+        else:
+            measures["untouched_marked"].append(marked.mean())
     return {name: round(float(np.mean(values)), 4) for name, values in measures.items() if values}

@@ -10,9 +10,10 @@ from mscfe_core.config import load_config
 from mscfe_core.data import processing, sources
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.pairs import Pairs
-from mscfe_core.data.paste import seat
-from mscfe_core.data.photos import find_photos, is_held_back
+from mscfe_core.data.paste import matte, seat
+from mscfe_core.data.photos import Photo, find_photos, is_held_back
 from mscfe_core.data.sample import Sample
+from mscfe_core.data.scenes import Scenes
 from mscfe_core.data.synthesis import Synthesizer
 from mscfe_runtime.datasets import read_dataset
 from mscfe_runtime.decode import read_pixels
@@ -74,11 +75,41 @@ def test_the_mask_covers_exactly_what_the_paste_changed(photos, monkeypatch):
 def test_a_side_that_a_frame_cut_off_is_seated_at_the_frame(seed):
     def box(margins):
         cutout = Sample(picture((30, 20)), np.full((20, 30), 255, np.uint8))
-        return cv2.boundingRect(seat(cutout, np.array(margins), (128, 96), np.random.default_rng(seed)).mask)
+        return cv2.boundingRect(seat(cutout, np.array(margins), picture((128, 96)), np.random.default_rng(seed)).mask)
 
     assert box([(0, 50), (40, 0)]) == (0, 76, 30, 20)
     assert box([(50, 1), (0, 40)]) == (98, 0, 30, 20)
     assert box([(50, 5), (50, 95)])[1] < box([(50, 95), (50, 5)])[1]
+
+
+def test_an_object_is_seated_where_the_host_resembles_its_surroundings():
+    cutout = Sample(np.full((20, 20, 3), 200, np.uint8), np.pad(np.full((10, 10), 255, np.uint8), 5))
+    host = np.zeros((96, 128, 3), np.uint8)
+    host[:, 48:] = 200
+    for seed in range(20):
+        assert not seat(cutout, np.full((2, 2), 50), host, np.random.default_rng(seed)).mask[:, :48].any()
+
+
+@given(seed=st.integers(0, 2**32))
+def test_a_matte_is_solid_inside_and_clear_outside(seed):
+    alpha = matte(np.pad(np.full((30, 30), 255, np.uint8), 15), np.random.default_rng(seed))
+    assert alpha.dtype == np.float32
+    assert (alpha[30, 30], alpha[2, 2]) == pytest.approx((1, 0))
+    assert 26**2 <= (alpha >= 0.5).sum() <= 30**2
+
+
+def test_a_donor_is_chosen_by_the_surroundings_of_its_object(tmp_path):
+    grass, water = (40, 140, 40), (40, 60, 180)
+    mask = np.pad(np.full((56, 56), 255, np.uint8), 4)
+    files = {"mask.png": encode(mask), "bad.png": b"oops"}
+    for name, inside, around in (("meadow.png", water, grass), ("lake.png", grass, water)):
+        files[name] = encode(np.where(mask[..., None], inside, around).astype(np.uint8))
+    write_files(tmp_path, files)
+    bad, meadow, lake = (Photo(tmp_path / f"{name}.png", tmp_path / "mask.png") for name in ("bad", "meadow", "lake"))
+    scenes, rng = Scenes([bad, meadow, lake] * 20), np.random.default_rng(0)
+    assert scenes.most_like(np.full((64, 64, 3), grass, np.uint8), bad, rng) is meadow
+    assert scenes.most_like(np.full((64, 64, 3), water, np.uint8), bad, rng) is lake
+    assert scenes.most_like(np.full((64, 64, 3), water, np.uint8), lake, rng) is meadow
 
 
 def test_held_back_photos_are_never_trained_on(tmp_path):
