@@ -74,6 +74,8 @@ class Synthesizer:
         zoom = min(widest, math.sqrt(width * height / SCENE_AREA) * rng.uniform(0.7, 1.4))
         if 1 <= widest < 2 and rng.random() < 0.3:
             zoom = 1
+        elif rng.random() < 0.3:  # real objects must also be seen whole and shrunk, as pasted ones are
+            zoom = widest
         view = _crop(pixels, scaled(size, zoom), rng)
         oversize = min(zoom, rng.uniform(1.2, 2.6)) if zoom > 1.1 and rng.random() < 0.45 else 1
         return processing.source_history(resize(_flip(view, rng), scaled(size, oversize)), rng)
