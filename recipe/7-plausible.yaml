@@ -1,4 +1,4 @@
-# A long stage, mostly on small samples: they hold as many objects as large ones, for half the time.
+# Mostly on small samples: they hold as many objects as large ones, for half the time.
 base: default
 training:
   crops: [[256, 192], [224, 224], [384, 256], [256, 192], [192, 256], [288, 192]]

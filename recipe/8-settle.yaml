@@ -1,4 +1,4 @@
-# Low rates that fall to zero. At those of the last stage, the noise of small batches undoes much of what is learned.
+# Low rates that fall to zero. At those of stage 7, the noise of small batches undoes much of what is learned.
 base: default
 training:
   crops: [[256, 192], [384, 256], [224, 224], [288, 192], [384, 256], [192, 256]]

@@ -8,4 +8,4 @@ training:
   schedule: linear
   average_decay: 0.998
   ranking: 0.3
-  untouched_share: 0.15
+  untouched_share: 0.3

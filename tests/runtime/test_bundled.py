@@ -22,6 +22,13 @@ def test_the_examples_are_told_apart_and_localized(engine, precision):
         assert localizer.info.thorough
 
 
+def test_a_splice_near_the_threshold_is_still_localized():
+    with Localizer() as localizer:
+        result = localizer.localize(DATA / "cat_in_cup.jpg")
+    assert result.score > 0.8
+    assert overlap(result.marked(), read_pixels(DATA / "cat_in_cup_mask.png")[..., 0] > 127).f1 > 0.8
+
+
 def test_the_weights_are_stored_once():
     assert sum(path.stat().st_size for path in BUNDLED_GRAPH.parent.iterdir()) < 32 * 2**20
     for graph in (BUNDLED_GRAPH, BUNDLED_INT8_GRAPH):
