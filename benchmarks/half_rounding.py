@@ -1,5 +1,7 @@
 """Pixel F1 of the bundled model's FP16 export, with every FP16 value really rounded. It needs no GPU.
 
+The close look is left out, since it keeps the outlines that F1 measures.
+
 python benchmarks/half_rounding.py DATASET...
 """
 
@@ -36,10 +38,8 @@ def main(datasets: tuple[Path, ...]) -> None:
         return Prediction(result.score, result.verdict, result.stretched)
 
     for dataset in datasets:
-        splices = read_splices(dataset)
-        evaluation = evaluate(predict, splices, usable_cores(), lambda: None)
-        detected = evaluation.measurement(dataset.name).detected
-        click.echo(f"{dataset.name}: F1 {evaluation.figures()['f1']:.4f}, indicators in {detected} of {len(splices)}")
+        evaluation = evaluate(predict, read_splices(dataset), usable_cores(), lambda: None)
+        click.echo(f"{dataset.name}: F1 {evaluation.figures()['f1']:.4f}")
 
 
 if __name__ == "__main__":

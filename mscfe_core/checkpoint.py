@@ -48,7 +48,7 @@ def save_checkpoint(path: Path, network: Mscfe, info: ModelInfo | None = None, h
     if half:  # BatchNorm's statistics can exceed FP16's range, so buffers keep their type
         tensors |= {name: parameter.half() for name, parameter in network.named_parameters()}
         network.load_state_dict(tensors)
-    info = info or ModelInfo(network.config.buckets)
+    info = info or ModelInfo(network.config.buckets, close_look=True)
     heat = network.maps(torch.from_numpy(known_answer.question(info)))[HEAT]
     info = replace(info, known_answer=known_answer.summarize(heat.numpy()))
     write_tensors(path, tensors, {METADATA_KEY: info.to_json(), NETWORK_KEY: network.config.model_dump_json()})

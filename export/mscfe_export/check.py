@@ -9,6 +9,7 @@ import torch
 
 from mscfe_core.checkpoint import Checkpoint
 from mscfe_runtime.bundled import EXAMPLES
+from mscfe_runtime.close_look import confirm
 from mscfe_runtime.datasets import list_pictures
 from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.engine import HEAT, INPUT, Maps
@@ -28,17 +29,21 @@ Run = Callable[[np.ndarray], Maps]
 class Reference:
     def __init__(self, checkpoint: Checkpoint) -> None:
         network, info = checkpoint
-        self._threshold = info.threshold()
+        self._threshold, self._close_look = info.threshold(), info.close_look
         examples = [read_pixels(path) for path in list_pictures(EXAMPLES)]
         self._batches = [np.stack([resize(pixels, size) for pixels in examples]) for size in info.buckets]
-        with torch.inference_mode():
-            outputs = [network.maps(torch.from_numpy(batch)) for batch in self._batches]
-        self._maps = [{name: values.numpy() for name, values in maps.items()} for maps in outputs]
+
+        @torch.inference_mode()
+        def run(batch: np.ndarray) -> Maps:
+            return {name: values.numpy() for name, values in network.maps(torch.from_numpy(batch)).items()}
+
+        self._maps = [*map(run, self._batches)]
+        self._scores = [self._score(run, batch, maps) for batch, maps in zip(self._batches, self._maps, strict=True)]
 
     def check(self, name: str, run: Run, precision: str, max_batch: int | None = None) -> str:
         """Describe the agreement, or raise if it falls short. Each size runs as one picture, then the rest."""
         errors, ties, exact = [], 0, precision == "fp32"
-        for batch, expected in zip(self._batches, self._maps, strict=True):
+        for batch, expected, wanted in zip(self._batches, self._maps, self._scores, strict=True):
             cuts = range(1, len(batch), max_batch or len(batch))
             parts = [run(part) for part in np.split(batch, cuts)]
             found = {key: np.concatenate([part[key] for part in parts]) for key in expected}
@@ -47,7 +52,7 @@ class Reference:
             place = "{} fails its check at {}x{}".format(name, *size_of(batch[0]))
             if not error < TOLERANCES[precision]:
                 raise ModelError(f"{place}: it is off by {error:.2g}")
-            own, wanted = (np.array([*map(_score, batch, maps[HEAT])]) for maps in (found, expected))
+            own = self._score(run, batch, found)
             crossed = np.abs(own - wanted)[(own >= self._threshold) != (wanted >= self._threshold)]
             if (crossed > (NEAR_TIE if precision == "int8" else 0)).any():
                 raise ModelError(f"{place}: a verdict differs from PyTorch's")
@@ -56,10 +61,14 @@ class Reference:
         verdicts = f"equal verdicts but for {ties} at the threshold" if ties else "equal verdicts"
         return f"{verdicts}, {'largest' if exact else 'mean'} error {max(errors):.1e}"
 
+    def _score(self, run: Run, batch: np.ndarray, maps: Maps) -> np.ndarray:
+        def score(pixels: np.ndarray, heat: np.ndarray) -> float:
+            if self._close_look:
+                heat = confirm(pixels, heat, lambda view: run(view[None])[HEAT][0])
+            views = Views(size_of(pixels), Details("array"), pixels, detail=None, preview=None, obstacle=None)
+            return interpret(views, heat, edges=None, tiles=0, threshold=1).score
 
-def _score(pixels: np.ndarray, heat: np.ndarray) -> float:
-    views = Views(size_of(pixels), Details("array"), pixels, detail=None, preview=None, obstacle=None)
-    return interpret(views, heat, edges=None, tiles=0, threshold=1).score
+        return np.array([*map(score, batch, maps[HEAT])])
 
 
 def literally(model: onnx.ModelProto) -> Run:

@@ -60,7 +60,8 @@ def calibrate(
         save_checkpoint(draft, network, info, half=True)  # the threshold must fit the rounded weights
         with Localizer(engine or draft, device=device, thorough=thorough) as localizer:
             answers = zip(localizer.info.known_answer, info.known_answer, strict=False)
-            if engine and max((abs(theirs - own) for theirs, own in answers), default=math.inf) > SAME_WEIGHTS:
+            gap = max((abs(theirs - own) for theirs, own in answers), default=math.inf)
+            if engine and (gap > SAME_WEIGHTS or localizer.info.close_look != info.close_look):
                 raise InputError(f"{engine} was not exported from {checkpoint}")
             evaluation = evaluate(from_model(localizer), untouched, localizer.concurrency, progress.advance)
         if thorough:

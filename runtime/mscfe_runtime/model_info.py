@@ -8,7 +8,7 @@ from mscfe_runtime.errors import ModelError
 from mscfe_runtime.prepare import Size
 
 METADATA_KEY = "mscfe"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLICED_LEVEL = 128
 """Heat-map values from here up mean spliced."""
 LOWEST_THRESHOLD = 0.5
@@ -47,6 +47,8 @@ class ModelInfo:
     measurements: tuple[Measurement, ...] = ()
     known_answer: tuple[float, ...] = ()
     """What PyTorch makes of the picture in `known_answer.py`."""
+    close_look: bool = False
+    """Whether findings get a second look. Thresholds hold for one way only, so the model file decides."""
 
     def __post_init__(self) -> None:
         if not self.buckets or min(map(min, self.buckets)) < 1:
@@ -66,7 +68,7 @@ class ModelInfo:
             raise ModelError("it has no MSCFE metadata; make it with mscfe-train or mscfe-export")
         try:
             fields = json.loads(text)
-            if fields["format"] != FORMAT_VERSION:
+            if fields["format"] not in (1, FORMAT_VERSION):
                 raise ModelError(f"it has format {fields['format']}, which needs a newer MSCFE")
             return cls(
                 buckets=tuple((int(width), int(height)) for width, height in fields["buckets"]),
@@ -74,6 +76,7 @@ class ModelInfo:
                 thorough=fields["thorough"] and Calibration(**fields["thorough"]),
                 measurements=tuple(Measurement(**measured) for measured in fields["measurements"]),
                 known_answer=tuple(map(float, fields["known_answer"])),
+                close_look=fields["format"] > 1 and bool(fields["close_look"]),
             )
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"its MSCFE metadata is damaged: {error!r}") from error

@@ -12,6 +12,7 @@ from mscfe_core.training.schedule import Schedule
 from mscfe_runtime import Localizer
 from mscfe_runtime.bundled import BUNDLED_CHECKPOINT
 from mscfe_runtime.errors import ModelError
+from mscfe_runtime.model_info import ModelInfo
 from tests.helpers import encode, mscfe, picture, small_config, write_files, write_small_preset
 
 
@@ -93,6 +94,19 @@ def test_calibration_sets_and_keeps_both_thresholds(tmp_path):
         assert (localizer.info.standard.false_alarms, localizer.info.thorough.false_alarms) == (2, 0)
 
 
+def test_an_older_model_gains_the_close_look_only_with_the_loss_of_its_threshold(tmp_path):
+    network = Mscfe(small_config(tmp_path).network)
+    old, kept, new = (tmp_path / f"{name}.safetensors" for name in ("old", "kept", "new"))
+    save_checkpoint(old, network, ModelInfo(network.config.buckets, close_look=False))
+    photos = write_files(tmp_path / "photos", {"0.png": encode(picture())})
+    mscfe("calibrate", old, photos, "--out", kept)
+    mscfe("average", kept, "--out", new)
+    infos = [load_checkpoint(path).info for path in (kept, new)]
+    assert [(info.close_look, bool(info.standard)) for info in infos] == [(False, True), (True, False)]
+    refusal = mscfe("calibrate", new, photos, "--engine", kept, "--out", tmp_path / "mixed.safetensors", status=2)
+    assert "was not exported from" in refusal
+
+
 def test_checkpoints_of_one_network_are_averaged(tmp_path):
     networks = [Mscfe(small_config(tmp_path, {"use_csf": i < 3}).network) for i in range(4)]
     paths = [tmp_path / f"{i}.safetensors" for i in range(4)]
@@ -134,6 +148,6 @@ def test_foreign_and_future_files_are_refused(tmp_path):
     path.write_bytes(pickle.dumps({"weights": 1}))
     with pytest.raises(ModelError, match="cannot be read as a safetensors file"):
         load_checkpoint(path)
-    write_tensors(path, {"a": torch.ones(1)}, {"mscfe": '{"format": 2}'})
+    write_tensors(path, {"a": torch.ones(1)}, {"mscfe": '{"format": 3}'})
     with pytest.raises(ModelError, match="needs a newer MSCFE"):
         load_checkpoint(path)
