@@ -9,6 +9,7 @@ from mscfe_runtime.edits import to_bytes
 from mscfe_runtime.prepare import Size, size_of
 
 SEATS = 12  # places that are tried for an object
+REFINED = 0.35
 
 
 def place(cutout: Sample, size: Size, rng: np.random.Generator, overhang: float = 1 / 8) -> Sample:
@@ -62,9 +63,9 @@ def match_colours(layer: Sample, host: np.ndarray, strength: float) -> np.ndarra
     return cv2.LUT(layer.pixels, to_bytes((np.arange(256) - own_mean) * gain + target).T[:, None].copy())
 
 
-def matte(selection: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The opacity of a selection whose edge is refined, hard, smoothed or feathered."""
-    if rng.random() < 0.35:
+def matte(selection: np.ndarray, rng: np.random.Generator, refined: float = REFINED) -> np.ndarray:
+    """The opacity of a selection whose edge is refined, with that chance, or else hard, smoothed or feathered."""
+    if rng.random() < refined:
         # Such an edge has no steps, and lies inside the fringe of the old background.
         depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), 1)
         return np.clip((depth - rng.uniform(0.3, 0.5)) * rng.uniform(2, 3), 0, 1)
@@ -75,8 +76,8 @@ def matte(selection: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(alpha, (0, 0), rng.uniform(0.35, 0.7) if edge < 0.8 else log_uniform(0.7, 2.5, rng))
 
 
-def blend(layer: Sample, host: np.ndarray, rng: np.random.Generator) -> Sample:
+def blend(layer: Sample, host: np.ndarray, rng: np.random.Generator, refined: float = REFINED) -> Sample:
     """Composite a full-size layer over the host."""
     pixels = match_colours(layer, host, rng.uniform(0.15, 0.7)) if rng.random() < 0.35 else layer.pixels
-    alpha = matte(layer.mask, rng)
+    alpha = matte(layer.mask, rng, refined)
     return Sample(cv2.blendLinear(pixels, host, alpha, 1 - alpha), to_bytes(255 * alpha))

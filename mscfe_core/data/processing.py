@@ -36,12 +36,17 @@ def enliven(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.addWeighted(pixels, contrast * saturation, grey, contrast * (1 - saturation), 128 * (1 - contrast))
 
 
-def source_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The look of another camera and an earlier save. Hosts and donors draw from the same odds."""
+def colour_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The part of a photo's look that outlasts any shrinking."""
     if rng.random() < 0.35:
         pixels = retone(pixels, rng)
     if rng.random() < 0.15:
         pixels = enliven(pixels, rng)
+    return pixels
+
+
+def fine_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The sharpness and noise of a camera, and an earlier save."""
     focus = rng.random()
     if focus < 0.1:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.0))
@@ -53,6 +58,10 @@ def source_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.55:
         pixels = jpeg(pixels, int(rng.integers(65, 98)), full_chroma=rng.random() < 0.25)
     return pixels
+
+
+def source_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return fine_history(colour_history(pixels, rng), rng)
 
 
 def add_caption(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -85,7 +94,7 @@ def distribute(pixels: np.ndarray, size: Size, rng: np.random.Generator) -> np.n
         pixels = shrink(pixels, rng.uniform(0.7, 0.98))
     if rng.random() < 0.45:  # by the editor
         pixels = jpeg(pixels, int(rng.integers(85, 101)), full_chroma=rng.random() < 0.45)
-    if rng.random() < 0.65:  # by a website, which wipes out most of what lies in noise and fine colour
+    if rng.random() < 0.8:  # by a website, which wipes out most of what lies in noise and fine colour
         pixels = jpeg(pixels, int(rng.integers(50, 88)))
     if rng.random() < 0.08:
         pixels = add_noise(pixels, rng.uniform(1, 3), rng)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mscfe_core.config import load_config
-from mscfe_core.data import processing, sources
+from mscfe_core.data import processing, sources, synthesis
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.pairs import Pairs
-from mscfe_core.data.paste import matte, seat
+from mscfe_core.data.paste import blend, matte, seat
 from mscfe_core.data.photos import Photo, find_photos, is_held_back
 from mscfe_core.data.sample import Sample
 from mscfe_core.data.scenes import Scenes
@@ -18,6 +18,7 @@ from mscfe_core.data.synthesis import Synthesizer
 from mscfe_runtime.datasets import read_dataset
 from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.errors import InputError, PictureError
+from mscfe_runtime.prepare import resize
 from tests.helpers import encode, mscfe, picture, write_files
 
 SIZES = [(300, 200), (90, 400), (20, 20), (1500, 1000)]
@@ -56,19 +57,28 @@ def test_a_sample_has_the_asked_size_and_depends_on_the_seed_alone(photos, seed,
 
 
 def test_the_mask_covers_exactly_what_the_paste_changed(photos, monkeypatch):
-    monkeypatch.setattr(processing, "distribute", lambda pixels, *_: pixels)
+    monkeypatch.setattr(processing, "distribute", lambda pixels, size, _: resize(pixels, size))
+    monkeypatch.setattr(processing, "fine_history", lambda pixels, _: pixels)
     monkeypatch.setattr(processing, "add_caption", lambda pixels, _: pixels)
     monkeypatch.setattr(processing, "frame_mask", lambda size, _: np.zeros(size[::-1], bool))
-    compared = 0
     for seed in range(25):
         spliced, untouched = (Synthesizer(photos, s).sample(0, (128, 96), np.random.default_rng(seed)) for s in (0, 1))
         assert not untouched.mask.any()
-        if spliced.pixels.shape[:2] == spliced.mask.shape:  # others are shrunk by the step left out here
-            change = np.abs(spliced.pixels.astype(int) - untouched.pixels).max(2)
-            assert change[spliced.mask == 0].max() <= 1
-            assert (change[spliced.mask > 200] > 1).mean() > 0.9
-            compared += 1
-    assert compared >= 10
+        change = np.abs(spliced.pixels.astype(int) - untouched.pixels).max(2)
+        assert change[spliced.mask == 0].max() <= 1
+        assert (change[spliced.mask > 200] > 1).mean() > 0.9
+
+
+def test_parts_of_a_large_photo_share_one_noise_and_sharpness(photos, monkeypatch):
+    treated = []
+    monkeypatch.setattr(synthesis, "LARGE_SHARE", 1)
+    monkeypatch.setattr(processing, "fine_history", lambda pixels, _: treated.append(pixels) or pixels)
+    monkeypatch.setattr(synthesis, "blend", lambda *given: treated.append(None) or blend(*given))
+    for seed in range(20):
+        treated.clear()
+        Synthesizer(photos, 0).sample(0, (128, 96), np.random.default_rng(seed))
+        assert treated
+        assert all(pixels is None for pixels in treated[:-1])  # nothing was treated before a paste
 
 
 @given(seed=st.integers(0, 2**32))
