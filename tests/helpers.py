@@ -21,7 +21,7 @@ from mscfe_runtime.errors import MscfeError
 from mscfe_runtime.model_info import METADATA_KEY, Calibration, ModelInfo
 
 DATA = Path(__file__).parent / "data"
-SPLICED = [EXAMPLES / "spliced_cat.jpg", EXAMPLES / "spliced_saucer.jpg"]
+SPLICED = [EXAMPLES / "spliced_cat.jpg", EXAMPLES / "spliced_cup.jpg"]
 UNTOUCHED = [EXAMPLES / "untouched_cat.jpg", EXAMPLES / "untouched_rocket.jpg"]
 RED_INFO = ModelInfo(((192, 128), (128, 192)), standard=Calibration(0.8, photos=1000, false_alarms=20))
 

@@ -20,13 +20,14 @@ def test_the_examples_are_told_apart_and_localized(engine, precision):
         assert [result.verdict for result in localizer.stream(UNTOUCHED)] == ["no_indicators"] * 2
         assert localizer.info.standard.photos >= 1000
         assert localizer.info.thorough
+        assert localizer.info.close_look
 
 
 def test_a_splice_near_the_threshold_is_still_localized():
     with Localizer() as localizer:
-        result = localizer.localize(DATA / "cat_in_cup.jpg")
-    assert result.score > 0.8
-    assert overlap(result.marked(), read_pixels(DATA / "cat_in_cup_mask.png")[..., 0] > 127).f1 > 0.8
+        result = localizer.localize(DATA / "flying_saucer.jpg")
+    assert result.score > 0.75
+    assert overlap(result.marked(), read_pixels(DATA / "flying_saucer_mask.png")[..., 0] > 127).f1 > 0.8
 
 
 def test_the_weights_are_stored_once():
