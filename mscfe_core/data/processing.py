@@ -8,6 +8,8 @@ import numpy as np
 from mscfe_runtime.edits import jpeg, shrink, to_bytes
 from mscfe_runtime.prepare import Size, resize, size_of
 
+INKS = ((255, 255, 255), (0, 0, 0), (255, 150, 30), (255, 240, 0))
+
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
@@ -65,14 +67,18 @@ def source_history(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def add_caption(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A line of text, solid like a date stamp or faint like a watermark."""
+    """A line of text, small and solid like a date stamp, or large and faint like a watermark."""
     width, height = size_of(pixels)
     text = "".join(rng.choice(list(string.ascii_letters + string.digits + " " * 10), rng.integers(5, 22)))
-    origin = int(rng.uniform(0, 0.6) * width), int(rng.choice([0.1, 0.95, rng.random()]) * height)
-    colour = [(255, 255, 255), (0, 0, 0), (255, 150, 30), (255, 240, 0)][rng.integers(4)]
-    font, scale = int(rng.integers(5)), rng.uniform(0.3, 1) * width / 300
-    lettered = cv2.putText(pixels.copy(), text, origin, font, scale, colour, int(rng.integers(1, 3)), cv2.LINE_AA)
-    opacity = min(1.0, rng.uniform(0.3, 1.6))
+    if rng.random() < 0.5:
+        scale, line, opacity = rng.uniform(0.3, 1), rng.choice([0.1, 0.95, rng.random()]), rng.uniform(0.3, 1.6)
+    else:
+        scale, line, opacity = rng.uniform(0.8, 2.5), rng.uniform(0.2, 0.95), rng.uniform(0.15, 0.7)
+    scale, opacity = scale * width / 300, min(opacity, 1)
+    origin = int(rng.uniform(0, 0.5) * width), int(line * height)
+    colour = INKS[rng.choice(len(INKS), p=[0.55, 0.15, 0.15, 0.15])]
+    font, weight = int(rng.integers(5)), 1 + int(scale * rng.uniform(0, 3))
+    lettered = cv2.putText(pixels.copy(), text, origin, font, scale, colour, weight, cv2.LINE_AA)
     return cv2.addWeighted(lettered, opacity, pixels, 1 - opacity, 0)
 
 

@@ -24,7 +24,7 @@ WORKING_SIDE = 700  # large JPEGs are decoded at a fraction of their size, but n
 SCENE_AREA = 384 * 288  # about how many pixels of a whole photo the network sees in use
 SMALLEST_BOX = 32 * 32  # around a pasted region, in pixels of such a photo
 LARGE_SHARE = 0.35
-CLOSE_SHARE = 0.12  # of the samples are enlarged, as for a close look
+CLOSE_SHARE = 0.12  # of the samples are enlarged and mirrored, as for a close look
 
 
 class Craft(NamedTuple):
@@ -63,7 +63,9 @@ class Synthesizer:
     def sample(self, index: int, size: Size, rng: np.random.Generator) -> Sample:
         close, centre = rng.random() < CLOSE_SHARE, rng.integers(size)
         whole = self._picture(size, rng)
-        return Sample(*(resize(part[window_at(tuple(centre), size)], size) for part in whole)) if close else whole
+        if close:
+            return Sample(*(cv2.flip(resize(part[window_at(tuple(centre), size)], size), 1) for part in whole))
+        return whole
 
     def _picture(self, size: Size, rng: np.random.Generator) -> Sample:
         photo = self._pick(rng)
@@ -77,7 +79,7 @@ class Synthesizer:
                 layers = [self._layer(photo, host, craft, rng) for _ in range(3 if rng.random() < 0.3 else 1)]
                 host, pasted = blend(min(layers, key=partial(colour_gap, host=host)), host, rng, craft.refined_edge)
                 mask = np.maximum(mask, pasted)
-        if rng.random() < 0.06:
+        if rng.random() < 0.1:
             host = processing.add_caption(host, rng)
         if rng.random() < 0.04:
             frame = processing.frame_mask(canvas, rng)
@@ -113,7 +115,9 @@ class Synthesizer:
         if not wants_object and rng.random() < 0.3:
             return Sample(self._patch(host, canvas, canvas, craft, rng), shapes.border_shape(canvas, rng))
         least = SMALLEST_BOX / SCENE_AREA
-        share = log_uniform(least, 0.3, rng) if rng.random() < 0.68 else rng.uniform(0.25, 0.75)
+        # A photo with a mask is a close-up. A large object would collide with its subject, which gives it away.
+        large = 0.32 if not wants_object else 0.18 if host.mask else 0.5
+        share = rng.uniform(0.25, 0.75) if rng.random() < large else log_uniform(least, 0.3, rng)
         area = share * canvas[0] * canvas[1]
         if wants_object and (layer := self._object(host, area, view, craft, rng)):
             return layer
