@@ -47,8 +47,9 @@ def seat(cutout: Sample, margins: np.ndarray, host: np.ndarray, rng: np.random.G
 
 
 def _move(cutout: Sample, motion: np.ndarray, size: Size) -> Sample:
+    interpolation = cv2.INTER_CUBIC if motion[0, 1] else cv2.INTER_NEAREST  # unturned, it moves by whole pixels
     return Sample(
-        cv2.warpAffine(cutout.pixels, motion, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
+        cv2.warpAffine(cutout.pixels, motion, size, flags=interpolation, borderMode=cv2.BORDER_REFLECT),
         cv2.warpAffine(cutout.mask, motion, size),
     )
 
@@ -73,8 +74,9 @@ def matte(selection: np.ndarray, rng: np.random.Generator, refined: float = REFI
     """The opacity of a selection whose edge is refined, with that chance, or else hard, smoothed or feathered."""
     if rng.random() < refined:
         # Such an edge has no steps, and lies inside the fringe of the old background.
-        depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), 1)
-        return np.clip((depth - rng.uniform(0.3, 0.5)) * rng.uniform(2, 3), 0, 1)
+        reach = log_uniform(1, 2.2, rng)
+        depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), reach)
+        return np.clip(0.5 + (depth - rng.uniform(0.5, 0.78)) * reach * rng.uniform(2, 3), 0, 1)
     alpha = (selection > 127).astype(np.float32)
     edge = rng.random()
     if edge < 0.35:
