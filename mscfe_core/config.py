@@ -108,7 +108,6 @@ class TrainingConfig(Section):
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     epoch_samples: PositiveInt | None
-    optimizer: Literal["adamw", "soap"] = "adamw"
     learning_rate: PositiveFloat
     encoder_learning_rate: NonNegativeFloat
     frozen: tuple[str, ...] = ()

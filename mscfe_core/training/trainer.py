@@ -2,8 +2,6 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,14 +9,9 @@ from torch import Tensor
 from mscfe_core.config import TrainingConfig
 from mscfe_core.network.loss import splice_loss
 from mscfe_core.network.model import Mscfe
-from mscfe_core.training.soap import Soap
 from mscfe_runtime.errors import InputError, ModelError
 
 MAX_GRADIENT_NORM = 2.0
-OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adamw": partial(torch.optim.AdamW, fused=True),
-    "soap": Soap,
-}
 
 
 def _within(name: str, part: str) -> bool:
@@ -35,7 +28,7 @@ class Trainer:
         self.device = device
         self.mixed = mixed
         self.step = 0
-        self.optimizer = OPTIMIZERS[config.optimizer](self._parameter_groups(), betas=(0.9, 0.99))
+        self.optimizer = torch.optim.AdamW(self._parameter_groups(), betas=(0.9, 0.99), fused=True)
 
     def _parameter_groups(self) -> list[dict[str, object]]:
         for part in self.config.frozen:
@@ -84,7 +77,7 @@ class Trainer:
         self.average.load_state_dict(parts.pop("average"))
         moments = {int(index): named for index, named in parts.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        # Fused AdamW walks memory in order, so its moments must be laid out like their parameters.
+        # The fused optimizer walks memory in order, so moments must be laid out like their parameters.
         for parameter, named in self.optimizer.state.items():
-            for name in named.keys() & {"exp_avg", "exp_avg_sq"}:
+            for name in ("exp_avg", "exp_avg_sq"):
                 named[name] = torch.empty_like(parameter).copy_(named[name])

@@ -17,14 +17,9 @@ from tests.helpers import encode, mscfe, picture, small_config, write_files, wri
 
 
 @pytest.fixture
-def optimizer():
-    return "adamw"
-
-
-@pytest.fixture
-def train(tmp_path, optimizer):
+def train(tmp_path):
     photos = write_files(tmp_path / "photos", {f"{i}.jpg": encode(picture(seed=i), "JPEG") for i in range(30)})
-    preset = write_small_preset(tmp_path, schedule="linear", warmup_steps=1, optimizer=optimizer)
+    preset = write_small_preset(tmp_path, schedule="linear", warmup_steps=1)
 
     def run(name, *options, status=0):
         fixed = ["--preset", preset, "--device", "cpu", "--validation-samples", 4]
@@ -37,7 +32,6 @@ def weights(folder):
     return read_tensors(folder / "model.safetensors")[0]
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "soap"])
 def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path):
     assert "Finished" in train("whole")
     assert "Stopped" in train("broken", "--minutes", 0)
@@ -53,16 +47,15 @@ def test_an_earlier_run_is_neither_replaced_nor_continued_differently(train):
     assert "another seed" in train("run", "--resume", "--seed", 1, status=2)
 
 
-def test_a_run_stored_without_the_optional_settings_resumes(train, tmp_path):
+def test_a_run_stored_without_the_ranking_setting_resumes(train, tmp_path):
     train("run", "--minutes", 0)
     tensors, identity = read_tensors(state := tmp_path / "run" / "state.safetensors")
     preset = json.loads(identity["preset"])
-    del preset["training"]["ranking"], preset["training"]["optimizer"]
+    del preset["training"]["ranking"]
     write_tensors(state, tensors, identity | {"preset": json.dumps(preset)})
     assert "step 2/4" in train("run", "--minutes", 0, "--resume")
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "soap"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_mixed_precision_gives_a_usable_model(train, tmp_path, device):
     train("run", "--mixed", "--minutes", 0, "--device", device)
