@@ -8,6 +8,7 @@ python benchmarks/half_rounding.py DATASET...
 from pathlib import Path
 
 import click
+import numpy as np
 
 from mscfe_core.checkpoint import load_checkpoint
 from mscfe_export.check import literally
@@ -21,6 +22,7 @@ from mscfe_runtime.datasets import read_splices
 from mscfe_runtime.engine import HEAT
 from mscfe_runtime.evaluation import evaluate
 from mscfe_runtime.interpret import interpret
+from mscfe_runtime.overview import consult
 from mscfe_runtime.predictions import Prediction
 from mscfe_runtime.views import Plan, make_views
 
@@ -32,9 +34,13 @@ def main(datasets: tuple[Path, ...]) -> None:
     network, info = load_checkpoint(BUNDLED_CHECKPOINT)
     run = literally(to_half(fuse(fill_weights(BUNDLED_GRAPH, network)), emulate=True))
 
+    def infer(picture: np.ndarray) -> np.ndarray:
+        return run(picture[None])[HEAT][0]
+
     def predict(path: Path) -> Prediction:
         views = make_views(path.read_bytes(), Plan(info.buckets))
-        result = interpret(views, run(views.whole[None])[HEAT][0], None, 0, info.threshold())
+        heat = consult(views.whole, infer(views.whole), info, infer)
+        result = interpret(views, heat, None, 0, info.threshold())
         return Prediction(result.score, result.verdict, result.stretched)
 
     for dataset in datasets:

@@ -32,8 +32,12 @@ def write_scaled(graph: Path, scale: float, path: Path) -> None:
     model = onnx.load(graph, load_external_data=False)
     metadata = metadata_of(model)
     info = ModelInfo.from_json(metadata[METADATA_KEY])
-    buckets = tuple(tuple(STEP * round(scale * side / STEP) for side in size) for size in info.buckets)
-    onnx.helper.set_model_props(model, metadata | {METADATA_KEY: replace(info, buckets=buckets).to_json()})
+    buckets, overviews = (
+        tuple(tuple(STEP * round(scale * side / STEP) for side in size) for size in sizes)
+        for sizes in (info.buckets, info.overviews)
+    )
+    scaled = replace(info, buckets=buckets, overviews=overviews)
+    onnx.helper.set_model_props(model, metadata | {METADATA_KEY: scaled.to_json()})
     onnx.save(model, path)
 
 

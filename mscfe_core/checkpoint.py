@@ -40,6 +40,11 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         raise ModelError(f"{path} cannot be read as a safetensors file: {error}") from error
 
 
+def uncalibrated(config: NetworkConfig, overview: bool = False) -> ModelInfo:
+    overviews = tuple(map(config.overview_size, config.buckets)) if overview else ()
+    return ModelInfo(config.buckets, close_look=True, overviews=overviews)
+
+
 @torch.no_grad()
 def save_checkpoint(path: Path, network: Mscfe, info: ModelInfo | None = None, half: bool = False) -> None:
     """Without `info` the model is uncalibrated. `half` stores the parameters in FP16."""
@@ -48,7 +53,7 @@ def save_checkpoint(path: Path, network: Mscfe, info: ModelInfo | None = None, h
     if half:  # BatchNorm's statistics can exceed FP16's range, so buffers keep their type
         tensors |= {name: parameter.half() for name, parameter in network.named_parameters()}
         network.load_state_dict(tensors)
-    info = info or ModelInfo(network.config.buckets, close_look=True)
+    info = info or uncalibrated(network.config)
     heat = network.maps(torch.from_numpy(known_answer.question(info)))[HEAT]
     info = replace(info, known_answer=known_answer.summarize(heat.numpy()))
     write_tensors(path, tensors, {METADATA_KEY: info.to_json(), NETWORK_KEY: network.config.model_dump_json()})

@@ -22,9 +22,11 @@ from mscfe_runtime.strict_yaml import UniqueKeyLoader
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_ATTENTION_TOKENS = 4096
+LEAST_SIDE = 64
 
 PerScale = tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]
-Sizes = Annotated[tuple[tuple[PositiveInt, PositiveInt], ...], Field(min_length=1)]
+Size = tuple[PositiveInt, PositiveInt]
+Sizes = Annotated[tuple[Size, ...], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -93,18 +95,24 @@ class NetworkConfig(Section):
     def size_step(self) -> int:
         return math.lcm(16, *self.cells)
 
+    def overview_size(self, size: Size) -> Size:
+        """Half of `size`, or the next larger size that the network takes."""
+        width, height = (math.ceil(max(side / 2, LEAST_SIDE) / self.size_step) * self.size_step for side in size)
+        return width, height
+
     def check_sizes(self, sizes: Sizes) -> None:
         """Refuse input sizes that the heads cannot fold, or whose attention would be too large."""
         multiple = self.size_step
         for width, height in sizes:
-            if width % multiple or height % multiple or min(width, height) < 64:
-                raise ValueError(f"size {width}x{height}: sides must be multiples of {multiple}, 64 or more")
+            if width % multiple or height % multiple or min(width, height) < LEAST_SIDE:
+                raise ValueError(f"size {width}x{height}: sides must be multiples of {multiple}, {LEAST_SIDE} or more")
             if width * height > MAX_ATTENTION_TOKENS * min(self.cells) ** 2:
                 raise ValueError(f"size {width}x{height} needs over {MAX_ATTENTION_TOKENS} attention tokens")
 
 
 class TrainingConfig(Section):
     crops: Sizes
+    overviews: tuple[Size, ...] = ()
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     epoch_samples: PositiveInt | None
@@ -127,7 +135,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _crops_fit(self) -> Self:
-        self.network.check_sizes(self.training.crops)
+        self.network.check_sizes(self.training.crops + self.training.overviews)
         return self
 
 

@@ -15,6 +15,7 @@ from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.engine import HEAT, INPUT, Maps
 from mscfe_runtime.errors import ModelError
 from mscfe_runtime.interpret import interpret
+from mscfe_runtime.overview import consult
 from mscfe_runtime.prepare import resize, size_of
 from mscfe_runtime.result import Details
 from mscfe_runtime.views import Views
@@ -29,9 +30,9 @@ Run = Callable[[np.ndarray], Maps]
 class Reference:
     def __init__(self, checkpoint: Checkpoint) -> None:
         network, info = checkpoint
-        self._threshold, self._close_look = info.threshold(), info.close_look
+        self._info, self._threshold = info, info.threshold()
         examples = [read_pixels(path) for path in list_pictures(EXAMPLES)]
-        self._batches = [np.stack([resize(pixels, size) for pixels in examples]) for size in info.buckets]
+        self._batches = [np.stack([resize(pixels, size) for pixels in examples]) for size in info.input_sizes]
 
         @torch.inference_mode()
         def run(batch: np.ndarray) -> Maps:
@@ -62,9 +63,16 @@ class Reference:
         return f"{verdicts}, {'largest' if exact else 'mean'} error {max(errors):.1e}"
 
     def _score(self, run: Run, batch: np.ndarray, maps: Maps) -> np.ndarray:
+        if size_of(batch[0]) not in self._info.buckets:  # an overview alone gives no verdict
+            return np.empty(0)
+
+        def infer(view: np.ndarray) -> np.ndarray:
+            return run(view[None])[HEAT][0]
+
         def score(pixels: np.ndarray, heat: np.ndarray) -> float:
-            if self._close_look:
-                heat = confirm(pixels, heat, lambda view: run(view[None])[HEAT][0])
+            heat = consult(pixels, heat, self._info, infer)
+            if self._info.close_look:
+                heat = confirm(pixels, heat, infer)
             views = Views(size_of(pixels), Details("array"), pixels, detail=None, preview=None, obstacle=None)
             return interpret(views, heat, edges=None, tiles=0, threshold=1).score
 

@@ -10,6 +10,7 @@ from typing import Any
 from mscfe_runtime.engine import GPU_BATCH_SIZE
 from mscfe_runtime.engines.sidecar import sidecar_path
 from mscfe_runtime.errors import InputError, ModelError
+from mscfe_runtime.model_info import ModelInfo
 from mscfe_runtime.prepare import Size
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "mscfe_export.build_worker"]
@@ -17,7 +18,7 @@ WORKER_COMMAND = [sys.executable, "-P", "-m", "mscfe_export.build_worker"]
 
 @dataclass(frozen=True)
 class EngineOptions:
-    """Sizes default to the range of the model's buckets."""
+    """Sizes default to the range of the model's buckets. Its overviews are always covered."""
 
     flavour: str
     gpu: int = 0
@@ -26,18 +27,19 @@ class EngineOptions:
     min_size: Size | None = None
     max_size: Size | None = None
 
-    def profile(self, buckets: tuple[Size, ...]) -> dict[str, list[int]]:
+    def profile(self, info: ModelInfo) -> dict[str, list[int]]:
         """The input shapes for TensorRT. The least batch is 1, since a run's last batch can be."""
-        widths, heights = zip(*buckets, strict=True)
+        widths, heights = zip(*info.buckets, strict=True)
         needed_low, needed_high = (min(widths), min(heights)), (max(widths), max(heights))
         low, high = self.min_size or needed_low, self.max_size or needed_high
         if any(a > b for a, b in zip((*low, *needed_high), (*needed_low, *high), strict=True)):
             raise InputError("the sizes must span the model's own, {}x{} to {}x{}".format(*needed_low, *needed_high))
+        least_width, least_height = map(min, zip(low, *info.overviews, strict=True))
         usual_batch = self.usual_batch or self.max_batch
         if usual_batch > self.max_batch:
             raise InputError("--usual-batch cannot exceed --max-batch")
-        usual = max(buckets, key=lambda size: size[0])  # photos are mostly landscape
-        shapes = {"min": (1, low), "opt": (usual_batch, usual), "max": (self.max_batch, high)}
+        usual = max(info.buckets, key=lambda size: size[0])  # photos are mostly landscape
+        shapes = {"min": (1, (least_width, least_height)), "opt": (usual_batch, usual), "max": (self.max_batch, high)}
         return {name: [batch, height, width, 3] for name, (batch, (width, height)) in shapes.items()}
 
 

@@ -41,7 +41,7 @@ class Export:
         self._request = request
         self._report = report
         self._checkpoint = load_checkpoint(request.checkpoint)
-        self._profile = request.engine.profile(self._checkpoint.info.buckets) if request.engine else {}
+        self._profile = request.engine.profile(self._checkpoint.info) if request.engine else {}
         self._metadata = {
             "weights_sha256": sha256_of(request.checkpoint),
             "precision": request.precision,
@@ -65,7 +65,7 @@ class Export:
             model = fill_weights(BUNDLED_GRAPH, network)
         else:
             self._report("Tracing the network; this takes a minute or two")
-            model = trace.trace(network)
+            model = trace.trace(network, self._checkpoint.info.input_sizes)
         metadata = self._metadata | {METADATA_KEY: self._checkpoint.info.to_json()}
         if request.precision == "int8":
             to_int8(model)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
 import onnx
 import onnx_ir
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from mscfe_core.network.model import Mscfe
 from mscfe_runtime.engine import INPUT
+from mscfe_runtime.prepare import Size
 
 OPSET = 20  # TensorRT 10 parses it, and it predates the Attention operator, which TensorRT cannot always build
 IR_VERSION = 10
@@ -27,14 +29,13 @@ class Deployed(nn.Module):
         return tuple(self.network.maps(pictures).values())
 
 
-def trace(network: Mscfe) -> onnx.ModelProto:
+def trace(network: Mscfe, sizes: Sequence[Size]) -> onnx.ModelProto:
     """Each weight stays as it is in the checkpoint, under its name there, behind `WEIGHTS_PREFIX`."""
-    config = network.config
-    width, height = config.buckets[0]
+    width, height = sizes[0]
     axes = {0: torch.export.Dim("batch")}
-    for axis, name, sides in zip((2, 1), ("columns", "rows"), zip(*config.buckets, strict=True), strict=True):
+    for axis, name, sides in zip((2, 1), ("columns", "rows"), zip(*sizes, strict=True), strict=True):
         if min(sides) < max(sides):
-            step = config.size_step
+            step = network.config.size_step
             axes[axis] = step * torch.export.Dim(name, min=min(sides) // step, max=max(sides) // step)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -17,13 +17,15 @@ def average(checkpoints: tuple[Path, ...], out: Path) -> None:
     """Average the weights of CHECKPOINTS that were trained on from one another."""
     options.check_new_checkpoint(out)
     with needs_extra("train"):
-        from mscfe_core.checkpoint import load_checkpoint, save_checkpoint
+        from mscfe_core.checkpoint import load_checkpoint, save_checkpoint, uncalibrated
 
-    mean = load_checkpoint(checkpoints[0]).network
+    mean, info = load_checkpoint(checkpoints[0])
+    overview = bool(info.overviews)
     for count, path in enumerate(checkpoints[1:], 2):
-        network = load_checkpoint(path).network
+        network, info = load_checkpoint(path)
+        overview |= bool(info.overviews)
         if network.config != mean.config:
             raise InputError(f"{path} holds another network than {checkpoints[0]}")
         mean.move_toward(network, 1 / count)
-    save_checkpoint(out, mean)
+    save_checkpoint(out, mean, uncalibrated(mean.config, overview))
     click.echo(f"Wrote {out}")

@@ -28,7 +28,7 @@ def balance(
     """Widen or narrow a CHECKPOINT's masks for the best pixel F1 on splices of the held-back PHOTOS."""
     options.check_new_checkpoint(out)
     with needs_extra("train"):
-        from mscfe_core.checkpoint import load_checkpoint, save_checkpoint
+        from mscfe_core.checkpoint import load_checkpoint, save_checkpoint, uncalibrated
         from mscfe_core.data.batches import Batches
         from mscfe_core.data.photos import find_photos
         from mscfe_core.data.sources import from_photos
@@ -39,7 +39,7 @@ def balance(
     if held_back is None:
         raise InputError("fewer than two of these photos are held back; add more")
     batches = Batches(held_back, info.buckets, batch_size=1, seed=0)
-    shift, before, after = balancing.balance(network, (batches[i] for i in range(samples)))
-    save_checkpoint(out, network)
+    shift, before, after = balancing.balance(network, info, map(batches.sample, range(samples)))
+    save_checkpoint(out, network, uncalibrated(network.config, bool(info.overviews)))
     click.echo(f"Logits moved by {shift:+g}: pixel F1 {before:.3f} before, {after:.3f} after.")
     click.echo(f"Wrote {base.for_terminal(str(out))}")

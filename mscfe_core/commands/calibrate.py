@@ -61,7 +61,8 @@ def calibrate(
         with Localizer(engine or draft, device=device, thorough=thorough) as localizer:
             answers = zip(localizer.info.known_answer, info.known_answer, strict=False)
             gap = max((abs(theirs - own) for theirs, own in answers), default=math.inf)
-            if engine and (gap > SAME_WEIGHTS or localizer.info.close_look != info.close_look):
+            same_looks = (localizer.info.close_look, localizer.info.overviews) == (info.close_look, info.overviews)
+            if engine and (gap > SAME_WEIGHTS or not same_looks):
                 raise InputError(f"{engine} was not exported from {checkpoint}")
             evaluation = evaluate(from_model(localizer), untouched, localizer.concurrency, progress.advance)
         if thorough:

@@ -44,7 +44,7 @@ def _plan(run: Run, total_minutes: float, report: Callable[[str], None]) -> Conf
 def write_parts(model: Path, folder: Path) -> None:
     """The model in FP16, cut into files that give it back when joined in the order of their names."""
     with tempfile.TemporaryDirectory() as scratch:
-        save_checkpoint(whole := Path(scratch, model.name), load_checkpoint(model).network, half=True)
+        save_checkpoint(whole := Path(scratch, model.name), *load_checkpoint(model), half=True)
         data = whole.read_bytes()
     folder.mkdir(parents=True, exist_ok=True)
     for number, start in enumerate(range(0, len(data), PART_BYTES)):

@@ -16,7 +16,7 @@ import torch
 from pydantic import ValidationError
 from torch.utils.data import DataLoader
 
-from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, write_tensors
+from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, uncalibrated, write_tensors
 from mscfe_core.config import Config
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.sample import SampleSource
@@ -93,8 +93,10 @@ def train(run: Run, report: Callable[[str], None]) -> bool:
     trainer = _start(run)
     settings = run.config.training
     schedule = Schedule(settings, len(run.training))
+    info = uncalibrated(run.config.network, _has_overview(run))
+    shown = settings.crops + tuple(map(run.config.network.overview_size, settings.overviews))
     loader = DataLoader(
-        Batches(run.training, settings.crops, settings.batch_size, run.seed),
+        Batches(run.training, settings.crops + settings.overviews, settings.batch_size, run.seed, shown),
         batch_size=None,
         sampler=range(trainer.step, schedule.steps),
         num_workers=run.workers,
@@ -109,7 +111,7 @@ def train(run: Run, report: Callable[[str], None]) -> bool:
             stopping = stop.is_set() or now >= deadline
             checking = stopping or trainer.step % schedule.epoch_steps == 0
             if checking or now - saved > SAVE_SECONDS:
-                save_checkpoint(run.model_path, trainer.average)
+                save_checkpoint(run.model_path, trainer.average, info)
                 write_tensors(run.state_path, trainer.state(), run.identity())
                 saved = now
             if checking or now - reported > REPORT_SECONDS:
@@ -151,6 +153,12 @@ def _start(run: Run) -> Trainer:
         network.load_pretrained()
     run.out.mkdir(parents=True, exist_ok=True)
     return Trainer(network, *trainer_for)
+
+
+def _has_overview(run: Run) -> bool:
+    """A model that has once been trained on overviews keeps them."""
+    earlier = run.model_path if run.resume and run.model_path.exists() else run.init
+    return bool(run.config.training.overviews or (earlier and load_checkpoint(earlier).info.overviews))
 
 
 def _validate(run: Run, network: Mscfe) -> dict[str, float]:

@@ -16,12 +16,13 @@ import psutil
 
 from mscfe_runtime.bundled import bundled_engine
 from mscfe_runtime.cores import usable_cores
-from mscfe_runtime.engine import HEAT, open_engines
+from mscfe_runtime.engine import open_engines
 from mscfe_runtime.errors import InputError, MscfeError
 from mscfe_runtime.evidence.reading import read_item
 from mscfe_runtime.evidence.walk import walk
 from mscfe_runtime.interpret import interpret
 from mscfe_runtime.localizer import Localizer
+from mscfe_runtime.overview import consult
 from mscfe_runtime.parallel import ordered_map
 from mscfe_runtime.run.images import write_images
 from mscfe_runtime.run.rows import path_bytes, read_rows
@@ -103,6 +104,10 @@ def _stages(paths: Sequence[str], engine: Path, device: str | None, scratch: Pat
     engines = open_engines(engine, device, usable_cores())
     info, inputs = engines[0].info, []
     with closing(Scheduler(engines)) as scheduler:
+
+        def infer(picture: np.ndarray) -> np.ndarray:
+            return consult(picture, scheduler.heat_of(picture), info, scheduler.heat_of)
+
         for path in paths:
             with stage("read and hash"):
                 content = read_item(next(walk(path)))
@@ -111,12 +116,12 @@ def _stages(paths: Sequence[str], engine: Path, device: str | None, scratch: Pat
             with stage("decode and prepare"):
                 views = make_views(content.picture, Plan(info.buckets, preview=True))
             with stage("infer"):
-                heat = scheduler.submit(views.whole).result()[HEAT]
+                heat = infer(views.whole)
             with stage("interpret"):
                 result = interpret(views, heat, None, 0, info.threshold())
             with stage("write images"):
                 write_images(result, content.hashes["sha256"], scratch)
             inputs.append(views.whole)
         inputs *= -(-8 * scheduler.capacity // len(inputs))
-        busy = ordered_map(lambda picture: len(scheduler.submit(picture).result()), inputs, 2 * scheduler.capacity)
+        busy = ordered_map(lambda picture: len(infer(picture)), inputs, 2 * scheduler.capacity)
         return {"inference_per_second": 1000 * len(inputs) / _milliseconds(list, busy), "stage_ms": dict(stages)}

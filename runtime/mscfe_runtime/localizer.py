@@ -9,11 +9,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from mscfe_runtime import close_look, known_answer, tiles
+from mscfe_runtime import close_look, known_answer, overview, tiles
 from mscfe_runtime.bundled import bundled_engine
 from mscfe_runtime.cores import usable_cores
 from mscfe_runtime.decoder_pool import DecoderPool
-from mscfe_runtime.engine import EDGES, HEAT, Maps, open_engines
+from mscfe_runtime.engine import EDGES, HEAT, open_engines
 from mscfe_runtime.errors import InputError, PictureError
 from mscfe_runtime.evidence.reading import read_picture_file
 from mscfe_runtime.interpret import interpret
@@ -131,16 +131,15 @@ class Localizer:
         if views.obstacle:
             return interpret(views, np.zeros(views.whole.shape[:2], np.float32), None, 0, self.threshold)
         maps = self._scheduler.submit(views.whole).result()
-        heat, places = self._confirm(views.whole, maps), []
+        heat = overview.consult(views.whole, maps[HEAT], self.info, self._scheduler.heat_of)
+        heat, places = self._confirm(views.whole, heat), []
         if views.detail is not None:
             places = tiles.windows(size_of(views.detail), size_of(views.whole))
             parts = [views.detail[place] for place in places]
             futures = [self._scheduler.submit(part) for part in parts]
-            heats = [self._confirm(part, future.result()) for part, future in zip(parts, futures, strict=True)]
+            heats = [self._confirm(part, future.result()[HEAT]) for part, future in zip(parts, futures, strict=True)]
             heat = tiles.join(heat, heats, places, size_of(views.detail))
         return interpret(views, heat, maps[EDGES] if self._edges else None, len(places), self.threshold)
 
-    def _confirm(self, picture: np.ndarray, maps: Maps) -> np.ndarray:
-        if not self.info.close_look:
-            return maps[HEAT]
-        return close_look.confirm(picture, maps[HEAT], lambda view: self._scheduler.submit(view).result()[HEAT])
+    def _confirm(self, picture: np.ndarray, heat: np.ndarray) -> np.ndarray:
+        return close_look.confirm(picture, heat, self._scheduler.heat_of) if self.info.close_look else heat

@@ -8,7 +8,7 @@ from mscfe_runtime.errors import ModelError
 from mscfe_runtime.prepare import Size
 
 METADATA_KEY = "mscfe"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SPLICED_LEVEL = 128
 """Heat-map values from here up mean spliced."""
 LOWEST_THRESHOLD = 0.5
@@ -49,10 +49,18 @@ class ModelInfo:
     """What PyTorch makes of the picture in `known_answer.py`."""
     close_look: bool = False
     """Whether findings get a second look. Thresholds hold for one way only, so the model file decides."""
+    overviews: tuple[Size, ...] = ()
+    """For each bucket, the size at which the picture is also seen; or none at all."""
 
     def __post_init__(self) -> None:
-        if not self.buckets or min(map(min, self.buckets)) < 1:
+        if not self.buckets or min(map(min, self.input_sizes)) < 1:
             raise ValueError("a model needs input sizes")
+        if len(self.overviews) not in (0, len(self.buckets)):
+            raise ValueError("each bucket needs an overview, or none")
+
+    @property
+    def input_sizes(self) -> tuple[Size, ...]:
+        return self.buckets + self.overviews
 
     def threshold(self, thorough: bool = False) -> float:
         """An uncalibrated thorough pass takes the standard threshold."""
@@ -68,15 +76,20 @@ class ModelInfo:
             raise ModelError("it has no MSCFE metadata; make it with mscfe-train or mscfe-export")
         try:
             fields = json.loads(text)
-            if fields["format"] not in (1, FORMAT_VERSION):
+            if fields["format"] not in range(1, FORMAT_VERSION + 1):
                 raise ModelError(f"it has format {fields['format']}, which needs a newer MSCFE")
             return cls(
-                buckets=tuple((int(width), int(height)) for width, height in fields["buckets"]),
+                buckets=_sizes(fields["buckets"]),
                 standard=fields["standard"] and Calibration(**fields["standard"]),
                 thorough=fields["thorough"] and Calibration(**fields["thorough"]),
                 measurements=tuple(Measurement(**measured) for measured in fields["measurements"]),
                 known_answer=tuple(map(float, fields["known_answer"])),
                 close_look=fields["format"] > 1 and bool(fields["close_look"]),
+                overviews=_sizes(fields["overviews"]) if fields["format"] > 2 else (),
             )
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"its MSCFE metadata is damaged: {error!r}") from error
+
+
+def _sizes(pairs: list[list[int]]) -> tuple[Size, ...]:
+    return tuple((int(width), int(height)) for width, height in pairs)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mscfe_runtime.engine import Engine, Maps
+from mscfe_runtime.engine import HEAT, Engine, Maps
 from mscfe_runtime.errors import DeviceMemoryError, ModelError
 
 
@@ -42,6 +42,9 @@ class Scheduler:
             self._waiting.append(job)
             self._changed.notify()
         return job.future
+
+    def heat_of(self, picture: np.ndarray) -> np.ndarray:
+        return self.submit(picture).result()[HEAT]
 
     def close(self) -> None:
         with self._changed:

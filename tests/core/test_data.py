@@ -69,6 +69,23 @@ def test_the_mask_covers_exactly_what_the_paste_changed(photos, monkeypatch):
         assert (change[spliced.mask > 200] > 1).mean() > 0.9
 
 
+def test_a_close_view_is_enlarged_and_mirrored_with_its_mask(photos, monkeypatch):
+    ramp = np.tile(np.arange(192, dtype=np.uint8), (96, 1))
+    monkeypatch.setattr(synthesis, "CLOSE_SHARE", 1)
+    monkeypatch.setattr(Synthesizer, "_picture", lambda *_: Sample(np.dstack([ramp] * 3), ramp))
+    pixels, mask = Synthesizer(photos, 0).sample(0, (192, 96), np.random.default_rng(0))
+    assert np.array_equal(pixels[..., 0], mask)
+    assert int(mask[0, 0]) - int(mask[0, -1]) == 127
+
+
+def test_lettering_ranges_from_small_and_solid_to_large_and_faint():
+    grey = np.full((200, 300, 3), 128, np.uint8)
+    marks = [cv2.absdiff(processing.add_caption(grey, np.random.default_rng(seed)), grey).max(2) for seed in range(40)]
+    kinds = [(cv2.boundingRect(mark)[3], mark.max()) for mark in marks]
+    assert any(height < 20 and contrast > 120 for height, contrast in kinds)
+    assert any(height > 35 and contrast < 60 for height, contrast in kinds)
+
+
 def test_parts_of_a_large_photo_share_one_noise_and_sharpness(photos, monkeypatch):
     treated = []
     monkeypatch.setattr(synthesis, "LARGE_SHARE", 1)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -72,13 +73,14 @@ def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     torch.manual_seed(0)
     save_checkpoint(folder / "small.safetensors", Mscfe(small_config(folder).network), half=True)
-    return folder / "small.safetensors", trace.trace(load_checkpoint(folder / "small.safetensors").network)
+    network, info = load_checkpoint(folder / "small.safetensors")
+    return folder / "small.safetensors", trace.trace(network, info.input_sizes)
 
 
 @pytest.fixture
 def checkpoint(small, monkeypatch):
     path, model = small
-    monkeypatch.setattr(trace, "trace", lambda _: onnx.load_from_string(model.SerializeToString()))
+    monkeypatch.setattr(trace, "trace", lambda *_: onnx.load_from_string(model.SerializeToString()))
     return path
 
 
@@ -185,6 +187,13 @@ def test_a_builders_refusal_is_reported(tmp_path):
 def test_sizes_must_cover_the_buckets(checkpoint, tmp_path):
     printed = mscfe("export", checkpoint, "--out", tmp_path / "m.trt", "--max-size", "96x64", status=2)
     assert "must span the model's own, 64x64 to 96x96" in printed
+
+
+@pytest.mark.parametrize("min_size", [None, (128, 112)])
+def test_an_engine_takes_the_overviews_too(min_size):
+    info = replace(RED_INFO, overviews=((96, 64), (80, 96)))
+    profile = engine_build.EngineOptions("tensorrt", min_size=min_size).profile(info)
+    assert profile == {"min": [1, 64, 80, 3], "opt": [16, 128, 192, 3], "max": [16, 192, 192, 3]}
 
 
 def test_a_missing_tensorrt_gives_the_install_command(monkeypatch):
