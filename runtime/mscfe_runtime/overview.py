@@ -12,19 +12,25 @@ from mscfe_runtime.model_info import ModelInfo
 from mscfe_runtime.prepare import resize, size_of
 
 SHARE = 0.4
+BLUR = 6  # pixels of the overview, whose outlines are coarse
 SUREST = 1e-5  # how near to 0 or 1 an opinion may be
 
 
 def consult(
     picture: np.ndarray, heat: np.ndarray, info: ModelInfo, infer: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """`heat`, blended in log odds with that of the overview, if the model has one. `infer` gives a picture's heat."""
+    """`heat`, raised where the model's overview, if it has one, is hotter. `infer` gives a picture's heat.
+
+    Log odds move by `SHARE` of the difference. They never fall, since a small splice is lost in an overview.
+    """
     if not info.overviews:
         return heat
     size = size_of(picture)
-    small = resize(picture, info.overviews[info.buckets.index(size)])
-    coarse = resize(_log_odds(cv2.flip(infer(cv2.flip(small, 1)), 1)), size)
-    return 1 / (1 + np.exp(-(1 - SHARE) * _log_odds(heat) - SHARE * coarse))
+    small = info.overviews[info.buckets.index(size)]
+    first = _log_odds(heat)
+    second = _log_odds(cv2.flip(infer(cv2.flip(resize(picture, small), 1)), 1))
+    lead = cv2.GaussianBlur(second - resize(first, small), (0, 0), BLUR).clip(0)
+    return np.maximum(heat, 1 / (1 + np.exp(-first - SHARE * resize(lead, size))))
 
 
 def _log_odds(heat: np.ndarray) -> np.ndarray:

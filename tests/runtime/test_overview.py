@@ -20,37 +20,40 @@ def flat(pixels, logit):
 
 
 @given(first=st.floats(-6, 6), second=st.floats(-6, 6))
-def test_the_two_opinions_are_weighed_in_log_odds(first, second):
+def test_a_hotter_overview_raises_log_odds_by_its_share_and_a_colder_one_changes_nothing(first, second):
     pixels = picture()
     heat = consult(pixels, flat(pixels, first), INFO, lambda view: flat(view, second))
     assert heat.dtype == np.float32
-    np.testing.assert_allclose(heat, flat(pixels, (1 - SHARE) * first + SHARE * second), atol=1e-4)
+    np.testing.assert_allclose(heat, flat(pixels, first + SHARE * max(second - first, 0)), atol=1e-4)
 
 
 @pytest.mark.parametrize(("first", "second"), [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_where_both_are_certain_the_full_size_decides(first, second):
-    heat = consult(picture(), np.full((128, 192), first, np.float32), INFO, lambda _: np.full((64, 96), float(second)))
+    certain = np.full((128, 192), first, np.float32)
+    heat = consult(picture(), certain, INFO, lambda _: np.full((64, 96), second, np.float32))
     assert np.abs(heat - first).max() < 0.1
 
 
 @pytest.mark.parametrize(("size", "small"), list(zip(INFO.buckets, INFO.overviews, strict=True)))
 def test_the_overview_is_small_and_mirrored_and_its_finding_lands_in_place(size, small):
     views = []
-    pixels = picture(size, box=(8, 16, 32, 48))
-    heat = consult(pixels, flat(pixels, 0), INFO, lambda view: views.append(view) or view[..., 0] / np.float32(255))
+    pixels = picture(size, box=(8, 16, 48, 48))
+    heat = consult(pixels, flat(pixels, -1), INFO, lambda view: views.append(view) or view[..., 0] / np.float32(255))
     (view,) = views
     assert view.shape == (small[1], small[0], 3)
-    assert (view[8:32, -20:-4, 0] == 255).all()
-    assert np.array_equal(heat[17:63, 9:39] > 0.5, np.ones((46, 30)))
-    assert (heat > 0.5).sum() < 34 * 50
+    assert (view[8:32, -28:-4, 0] == 255).all()
+    assert (heat[24:56, 16:48] > 0.5).all()
+    assert (heat > 0.5).sum() == (heat[:72, :64] > 0.5).sum()
 
 
 @pytest.mark.parametrize("info", [RED_INFO, INFO])
 def test_the_model_file_decides(tmp_path, info):
     pixels = picture()
-    pixels[32:96:2, 64:128, 0] = 140  # stripes, which are hot only at full size
+    pixels[16:112:2, 32:160, 0] = 0  # stripes, of which only the overview sees the mean
+    pixels[17:112:2, 32:160, 0] = 120
     with Localizer(write_red_model(tmp_path / "red.onnx", info)) as localizer:
-        assert (localizer.localize(pixels).heatmap >= 128).sum() == (0 if info.overviews else 32 * 64)
+        heatmap = localizer.localize(pixels).heatmap
+    assert (heatmap[65, 96] > 128) == bool(info.overviews)
 
 
 def test_a_model_of_format_2_keeps_its_threshold_and_gets_no_overview():
