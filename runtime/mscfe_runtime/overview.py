@@ -11,8 +11,9 @@ import numpy as np
 from mscfe_runtime.model_info import ModelInfo
 from mscfe_runtime.prepare import resize, size_of
 
-SHARE = 0.4
+SHARE = 0.5
 BLUR = 6  # pixels of the overview, whose outlines are coarse
+CEILING = 1  # log odds, which `soften` turns into a heat of 0.56
 SUREST = 1e-5  # how near to 0 or 1 an opinion may be
 
 
@@ -21,7 +22,8 @@ def consult(
 ) -> np.ndarray:
     """`heat`, raised where the model's overview, if it has one, is hotter. `infer` gives a picture's heat.
 
-    Log odds move by `SHARE` of the difference. They never fall, since a small splice is lost in an overview.
+    Log odds move by `SHARE` of the difference. They never fall, since a small splice is lost in an overview. Nor are
+    they raised above `CEILING`: an overview takes many real objects for pasted, and must not decide a verdict.
     """
     if not info.overviews:
         return heat
@@ -30,7 +32,8 @@ def consult(
     first = _log_odds(heat)
     second = _log_odds(cv2.flip(infer(cv2.flip(resize(picture, small), 1)), 1))
     lead = cv2.GaussianBlur(second - resize(first, small), (0, 0), BLUR).clip(0)
-    return np.maximum(heat, 1 / (1 + np.exp(-first - SHARE * resize(lead, size))))
+    raised = np.minimum(first + SHARE * resize(lead, size), CEILING)
+    return np.maximum(heat, 1 / (1 + np.exp(-raised)))
 
 
 def _log_odds(heat: np.ndarray) -> np.ndarray:

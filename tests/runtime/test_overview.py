@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from mscfe_runtime import Localizer
 from mscfe_runtime.errors import ModelError
+from mscfe_runtime.interpret import soften
 from mscfe_runtime.model_info import ModelInfo
-from mscfe_runtime.overview import SHARE, consult
+from mscfe_runtime.overview import CEILING, SHARE, consult
 from tests.helpers import RED_INFO, picture, write_red_model
 
 INFO = replace(RED_INFO, overviews=((96, 64), (64, 96)))
@@ -20,15 +21,22 @@ def flat(pixels, logit):
 
 
 @given(first=st.floats(-6, 6), second=st.floats(-6, 6))
-def test_a_hotter_overview_raises_log_odds_by_its_share_and_a_colder_one_changes_nothing(first, second):
+def test_a_hotter_overview_raises_log_odds_by_its_share_up_to_the_ceiling(first, second):
     pixels = picture()
     heat = consult(pixels, flat(pixels, first), INFO, lambda view: flat(view, second))
     assert heat.dtype == np.float32
-    np.testing.assert_allclose(heat, flat(pixels, first + SHARE * max(second - first, 0)), atol=1e-4)
+    np.testing.assert_allclose(
+        heat, flat(pixels, max(first, min(first + SHARE * (second - first), CEILING))), atol=1e-4
+    )
 
 
-@pytest.mark.parametrize(("first", "second"), [(0, 0), (0, 1), (1, 0), (1, 1)])
-def test_where_both_are_certain_the_full_size_decides(first, second):
+def test_an_overview_alone_stays_far_below_a_finding():
+    heat = consult(picture(), flat(picture(), 0), INFO, lambda view: flat(view, 30))
+    assert 0.5 < soften(heat).max() < 0.57
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 0), (1, 0), (1, 1)])
+def test_certain_opinions_give_finite_heat(first, second):
     certain = np.full((128, 192), first, np.float32)
     heat = consult(picture(), certain, INFO, lambda _: np.full((64, 96), second, np.float32))
     assert np.abs(heat - first).max() < 0.1
