@@ -112,7 +112,6 @@ class NetworkConfig(Section):
 
 class TrainingConfig(Section):
     crops: Sizes
-    overviews: tuple[Size, ...] = ()
     batch_size: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     epoch_samples: PositiveInt | None
@@ -135,7 +134,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _crops_fit(self) -> Self:
-        self.network.check_sizes(self.training.crops + self.training.overviews)
+        self.network.check_sizes(self.training.crops)
         return self
 
 

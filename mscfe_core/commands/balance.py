@@ -15,6 +15,7 @@ from mscfe_runtime.extras import needs_extra
 @options.photos
 @click.option("--out", type=base.NEW_FILE, required=True, help="The .safetensors file to write. It is uncalibrated.")
 @click.option("--samples", type=click.IntRange(1), default=300, show_default=True, help="Splices to fit on.")
+@click.option("--overview/--no-overview", default=None, help="Also look at half size. Default: as CHECKPOINT does.")
 @options.coco
 @options.object_masks
 def balance(
@@ -22,6 +23,7 @@ def balance(
     photos: tuple[Path, ...],
     out: Path,
     samples: int,
+    overview: bool | None,
     coco: Path | None,
     object_masks: tuple[Path, ...],
 ) -> None:
@@ -39,7 +41,7 @@ def balance(
     if held_back is None:
         raise InputError("fewer than two of these photos are held back; add more")
     batches = Batches(held_back, info.buckets, batch_size=1, seed=0)
-    shift, before, after = balancing.balance(network, info, map(batches.sample, range(samples)))
-    save_checkpoint(out, network, uncalibrated(network.config, bool(info.overviews)))
+    shift, before, after = balancing.balance(network, (batches[i] for i in range(samples)))
+    save_checkpoint(out, network, uncalibrated(network.config, bool(info.overviews) if overview is None else overview))
     click.echo(f"Logits moved by {shift:+g}: pixel F1 {before:.3f} before, {after:.3f} after.")
     click.echo(f"Wrote {base.for_terminal(str(out))}")

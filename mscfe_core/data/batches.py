@@ -11,31 +11,24 @@ from torch.utils.data import Dataset
 
 from mscfe_core.data.sample import Sample, SampleSource
 from mscfe_runtime.errors import InputError, PictureError
-from mscfe_runtime.prepare import Size, resize
+from mscfe_runtime.prepare import Size
 
 ATTEMPTS = 20
 
 
 class Batches(Dataset[tuple[Tensor, Tensor]]):
-    """Item `step` is uint8 pictures (batch, height, width, 3) and masks (batch, 1, height, width).
+    """Item `step` is uint8 pictures (batch, height, width, 3) and masks (batch, 1, height, width)."""
 
-    Batches take `sizes` in turn. The pictures, but not the masks, are then brought to the matching size of `shown`.
-    """
-
-    def __init__(
-        self, source: SampleSource, sizes: Sequence[Size], batch_size: int, seed: int, shown: Sequence[Size] = ()
-    ) -> None:
+    def __init__(self, source: SampleSource, sizes: Sequence[Size], batch_size: int, seed: int) -> None:
         self.source = source
         self.sizes = sizes
-        self.shown = shown or sizes
         self.batch_size = batch_size
         self.seed = seed
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         indices = range(step * self.batch_size, (step + 1) * self.batch_size)
         pixels, masks = zip(*map(self.sample, indices), strict=True)
-        pictures = [resize(picture, self.shown[step % len(self.shown)]) for picture in pixels]
-        return torch.from_numpy(np.stack(pictures)), torch.from_numpy(np.stack(masks))[:, None]
+        return torch.from_numpy(np.stack(pixels)), torch.from_numpy(np.stack(masks))[:, None]
 
     def sample(self, index: int) -> Sample:
         """An unreadable picture is reported and passed over, so that it cannot end a long run."""

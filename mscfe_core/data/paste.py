@@ -9,7 +9,6 @@ from mscfe_runtime.edits import to_bytes
 from mscfe_runtime.prepare import Size, size_of
 
 SEATS = 12  # places that are tried for an object
-LEAVING = 0.25  # the chance that a whole object is put partly outside the frame
 REFINED = 0.35
 
 
@@ -27,18 +26,13 @@ def seat(cutout: Sample, margins: np.ndarray, host: np.ndarray, rng: np.random.G
     """Put an object at about the height at which it stood, where the host looks most like its old surroundings.
 
     `margins` are the object's distances from its photo's frame: left and top, then right and bottom. A side that
-    the frame cut off stays at the frame, and an object that was whole may be cut off by the new one.
+    the frame cut off stays at the frame.
     """
     before, after = margins
     heights = np.clip(before[1] / max(before[1] + after[1], 1) + rng.normal(0, 0.18, SEATS), 0, 1)
     shares = np.select([after <= 1, before <= 1], [1, 0], np.column_stack([rng.random(SEATS), heights]))
     size = size_of(host)
-    own = np.array(size_of(cutout.mask))
-    offsets = np.round(shares * (size - own)).astype(int)
-    if margins.min() > 1 and rng.random() < LEAVING:
-        axis, beyond = rng.integers(2), rng.uniform(0.05, 0.35)
-        far = axis == 1 or rng.random() < 0.5  # things leave by the bottom or a side, seldom by the top
-        offsets[:, axis] = size[axis] - (1 - beyond) * own[axis] if far else -beyond * own[axis]
+    offsets = np.round(shares * np.subtract(size, size_of(cutout.mask))).astype(int)
     around = np.argwhere(cutout.mask[::3, ::3].T == 0) * 3
     spots = np.clip(around + offsets[:, None], 0, np.subtract(size, 1))
     old, new = cutout.pixels[around[:, 1], around[:, 0]], host[spots[..., 1], spots[..., 0]]
@@ -47,9 +41,8 @@ def seat(cutout: Sample, margins: np.ndarray, host: np.ndarray, rng: np.random.G
 
 
 def _move(cutout: Sample, motion: np.ndarray, size: Size) -> Sample:
-    interpolation = cv2.INTER_CUBIC if motion[0, 1] else cv2.INTER_NEAREST  # unturned, it moves by whole pixels
     return Sample(
-        cv2.warpAffine(cutout.pixels, motion, size, flags=interpolation, borderMode=cv2.BORDER_REFLECT),
+        cv2.warpAffine(cutout.pixels, motion, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
         cv2.warpAffine(cutout.mask, motion, size),
     )
 
@@ -74,9 +67,8 @@ def matte(selection: np.ndarray, rng: np.random.Generator, refined: float = REFI
     """The opacity of a selection whose edge is refined, with that chance, or else hard, smoothed or feathered."""
     if rng.random() < refined:
         # Such an edge has no steps, and lies inside the fringe of the old background.
-        reach = log_uniform(1, 2.2, rng)
-        depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), reach)
-        return np.clip(0.5 + (depth - rng.uniform(0.5, 0.78)) * reach * rng.uniform(2, 3), 0, 1)
+        depth = cv2.GaussianBlur(selection.astype(np.float32) / 255, (0, 0), 1)
+        return np.clip((depth - rng.uniform(0.3, 0.5)) * rng.uniform(2, 3), 0, 1)
     alpha = (selection > 127).astype(np.float32)
     edge = rng.random()
     if edge < 0.35:

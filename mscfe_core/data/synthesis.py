@@ -115,9 +115,7 @@ class Synthesizer:
         if not wants_object and rng.random() < 0.3:
             return Sample(self._patch(host, canvas, canvas, craft, rng), shapes.border_shape(canvas, rng))
         least = SMALLEST_BOX / SCENE_AREA
-        # A photo with a mask is a close-up. A large object would collide with its subject, which gives it away.
-        large = 0.32 if not wants_object else 0.18 if host.mask else 0.5
-        share = rng.uniform(0.25, 0.75) if rng.random() < large else log_uniform(least, 0.3, rng)
+        share = log_uniform(least, 0.3, rng) if rng.random() < 0.68 else rng.uniform(0.25, 0.75)
         area = share * canvas[0] * canvas[1]
         if wants_object and (layer := self._object(host, area, view, craft, rng)):
             return layer

@@ -94,9 +94,8 @@ def train(run: Run, report: Callable[[str], None]) -> bool:
     settings = run.config.training
     schedule = Schedule(settings, len(run.training))
     info = uncalibrated(run.config.network, _has_overview(run))
-    shown = settings.crops + tuple(map(run.config.network.overview_size, settings.overviews))
     loader = DataLoader(
-        Batches(run.training, settings.crops + settings.overviews, settings.batch_size, run.seed, shown),
+        Batches(run.training, settings.crops, settings.batch_size, run.seed),
         batch_size=None,
         sampler=range(trainer.step, schedule.steps),
         num_workers=run.workers,
@@ -156,9 +155,9 @@ def _start(run: Run) -> Trainer:
 
 
 def _has_overview(run: Run) -> bool:
-    """A model that has once been trained on overviews keeps them."""
+    """A model keeps the overview of the one that it starts from."""
     earlier = run.model_path if run.resume and run.model_path.exists() else run.init
-    return bool(run.config.training.overviews or (earlier and load_checkpoint(earlier).info.overviews))
+    return bool(earlier and load_checkpoint(earlier).info.overviews)
 
 
 def _validate(run: Run, network: Mscfe) -> dict[str, float]:

@@ -12,7 +12,7 @@ from mscfe_runtime.metrics import overlap
 
 
 @torch.no_grad()
-def _predict(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, np.ndarray]]:
+def predict(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, np.ndarray]]:
     """The heat of each sample, and where it is truly spliced."""
     for pictures, masks in batches:
         heat = network.maps(pictures.to(network.mean.device))[HEAT].cpu()
@@ -22,7 +22,7 @@ def _predict(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterat
 def validate(network: Mscfe, batches: Iterable[tuple[Tensor, Tensor]]) -> dict[str, float]:
     """Mean pixel F1 on spliced samples, and the mean share of pixels marked in untouched ones."""
     measures: dict[str, list[float]] = {"f1": [], "untouched_marked": []}
-    for heat, truth in _predict(network, batches):
+    for heat, truth in predict(network, batches):
         marked = heat.numpy() >= 0.5
         if truth.any():
             measures["f1"].append(overlap(marked, truth).f1)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mscfe_core.config import load_config
-from mscfe_core.data import paste, processing, sources, synthesis
+from mscfe_core.data import processing, sources, synthesis
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.pairs import Pairs
 from mscfe_core.data.paste import blend, matte, seat
@@ -106,22 +106,13 @@ def test_a_side_that_a_frame_cut_off_is_seated_at_the_frame(seed):
 
     assert box([(0, 50), (40, 0)]) == (0, 76, 30, 20)
     assert box([(50, 1), (0, 40)]) == (98, 0, 30, 20)
-    assert box([(0, 5), (50, 95)])[1] < box([(0, 95), (50, 5)])[1]
+    assert box([(50, 5), (50, 95)])[1] < box([(50, 95), (50, 5)])[1]
 
 
-def test_a_whole_object_is_sometimes_cut_off_by_the_bottom_or_a_side():
-    cutout, host = Sample(picture((30, 20)), np.full((20, 30), 255, np.uint8)), picture((128, 96))
-    masks = [seat(cutout, np.full((2, 2), 50), host, np.random.default_rng(seed)).mask for seed in range(100)]
-    cut = [mask for mask in masks if np.count_nonzero(mask) < 600]
-    assert 10 < len(cut) < 40
-    assert all(np.count_nonzero(mask) >= 0.6 * 600 and (mask[-1].any() or mask[:, [0, -1]].any()) for mask in cut)
-
-
-def test_an_object_is_seated_where_the_host_resembles_its_surroundings(monkeypatch):
+def test_an_object_is_seated_where_the_host_resembles_its_surroundings():
     cutout = Sample(np.full((20, 20, 3), 200, np.uint8), np.pad(np.full((10, 10), 255, np.uint8), 5))
     host = np.zeros((96, 128, 3), np.uint8)
     host[:, 48:] = 200
-    monkeypatch.setattr(paste, "LEAVING", 0)
     for seed in range(20):
         assert not seat(cutout, np.full((2, 2), 50), host, np.random.default_rng(seed)).mask[:, :48].any()
 

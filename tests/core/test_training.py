@@ -1,7 +1,6 @@
 import json
 import pickle
 
-import numpy as np
 import pytest
 import torch
 
@@ -11,7 +10,6 @@ from mscfe_core.network.model import Mscfe
 from mscfe_core.training.balance import balance
 from mscfe_core.training.offsite import write_parts
 from mscfe_core.training.schedule import Schedule
-from mscfe_core.training.trainer import Trainer
 from mscfe_runtime import Localizer
 from mscfe_runtime.bundled import BUNDLED_CHECKPOINT
 from mscfe_runtime.errors import ModelError
@@ -44,37 +42,26 @@ def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path):
     assert 0 <= json.loads((tmp_path / "whole" / "log.jsonl").read_text().splitlines()[-1])["f1"] <= 1
 
 
-def test_overviews_take_turns_with_crops_and_keep_their_full_masks(train, tmp_path, monkeypatch):
-    shapes, learn = [], Trainer.learn
+def test_a_model_keeps_its_overview_until_told_otherwise(train, tmp_path):
+    def overviews(path):
+        return load_checkpoint(path).info.overviews
 
-    def record(trainer, pictures, masks, factor):
-        shapes.append((tuple(pictures.shape[1:3]), tuple(masks.shape[2:])))
-        return learn(trainer, pictures, masks, factor)
+    def balanced(source, name, *options):
+        out = tmp_path / f"{name}.safetensors"
+        mscfe("balance", source, tmp_path / "photos", "--samples", 2, "--out", out, *options)
+        return out
 
-    monkeypatch.setattr(Trainer, "learn", record)
-    write_small_preset(tmp_path, overviews=[[208, 96]])
-    train("run")
-    assert shapes == [((64, 64), (64, 64)), ((64, 112), (96, 208))] * 2
-
-
-def test_a_model_that_was_trained_on_overviews_keeps_them(train, tmp_path):
-    def overviews(name):
-        return load_checkpoint(tmp_path / name).info.overviews
-
-    network = {"buckets": [[192, 128], [128, 192]]}
-    write_small_preset(tmp_path, network, overviews=[[128, 128]])
-    train("first", "--minutes", 0)
-    write_small_preset(tmp_path, network)
+    write_small_preset(tmp_path, {"buckets": [[208, 96], [128, 192]]})
+    plain, tuned = (tmp_path / name / "model.safetensors" for name in ("plain", "tuned"))
     train("plain", "--minutes", 0)
-    train("tuned", "--minutes", 0, "--init", tmp_path / "first/model.safetensors")
+    train("tuned", "--minutes", 0, "--init", balanced(plain, "first", "--overview"))
     train("tuned", "--minutes", 0, "--resume")
-    models = [tmp_path / name / "model.safetensors" for name in ("plain", "tuned")]
-    mscfe("average", *models, "--out", mean := tmp_path / "mean.safetensors")
-    mscfe("balance", mean, tmp_path / "photos", "--samples", 2, "--out", last := tmp_path / "last.safetensors")
-    assert overviews("plain/model.safetensors") == ()
-    assert overviews("last.safetensors") == ((96, 64), (64, 96))
-    write_parts(last, tmp_path / "parts")
-    assert overviews("parts/last.safetensors.00") == ((96, 64), (64, 96))
+    mscfe("average", plain, tuned, "--out", mean := tmp_path / "mean.safetensors")
+    write_parts(balanced(mean, "kept"), tmp_path / "parts")
+    assert overviews(tmp_path / "parts" / "kept.safetensors.00") == ((112, 64), (64, 96))
+    assert overviews(plain) == overviews(dropped := balanced(mean, "dropped", "--no-overview")) == ()
+    mixed = ["--engine", tmp_path / "kept.safetensors", "--out", tmp_path / "mixed.safetensors"]
+    assert "was not exported from" in mscfe("calibrate", dropped, tmp_path / "photos", *mixed, status=2)
 
 
 def test_an_earlier_run_is_neither_replaced_nor_continued_differently(train):
@@ -83,11 +70,11 @@ def test_an_earlier_run_is_neither_replaced_nor_continued_differently(train):
     assert "another seed" in train("run", "--resume", "--seed", 1, status=2)
 
 
-def test_a_run_stored_without_the_optional_settings_resumes(train, tmp_path):
+def test_a_run_stored_without_the_ranking_setting_resumes(train, tmp_path):
     train("run", "--minutes", 0)
     tensors, identity = read_tensors(state := tmp_path / "run" / "state.safetensors")
     preset = json.loads(identity["preset"])
-    del preset["training"]["ranking"], preset["training"]["overviews"]
+    del preset["training"]["ranking"]
     write_tensors(state, tensors, identity | {"preset": json.dumps(preset)})
     assert "step 2/4" in train("run", "--minutes", 0, "--resume")
 
@@ -160,9 +147,8 @@ def test_balancing_takes_the_smallest_shift_with_the_best_f1(tmp_path, bias, shi
     for head in network.heads.heads:
         head.head[-1].weight.data.zero_()
         head.head[-1].bias.data.fill_(bias / 4)
-    pictures = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
-    samples = [(pictures[0].numpy(), np.full((64, 64), level)) for level in (255, 0)]
-    assert balance(network, ModelInfo(((64, 64),)), samples) == (shift, float(bias > 0), 1)
+    pictures, masks = torch.zeros(1, 64, 64, 3, dtype=torch.uint8), torch.full((1, 1, 64, 64), 255)
+    assert balance(network, [(pictures, masks), (pictures, 0 * masks)]) == (shift, float(bias > 0), 1)
     assert network.maps(pictures)["heat"].logit().mean().item() == pytest.approx(bias + shift, abs=1e-4)
 
 

@@ -46,7 +46,7 @@ def test_fp16_with_no_other_argument(tmp_path, monkeypatch):
     assert ("UNCHECKED" in printed) != HAS_GPU
     assert_only_the_extractor_is_fp32("model.onnx", layers=2)
     sidecar = json.loads((tmp_path / "model.trt.json").read_bytes())
-    assert sidecar["profile"] == {"min": [1, 256, 256, 3], "opt": [16, 320, 448, 3], "max": [16, 448, 448, 3]}
+    assert sidecar["profile"] == {"min": [1, 128, 128, 3], "opt": [16, 320, 448, 3], "max": [16, 448, 448, 3]}
     assert (sidecar["weights_sha256"], sidecar["checked"]) == (sha256_of(BUNDLED_CHECKPOINT), HAS_GPU)
     assert (tmp_path / "model.trt").stat().st_size > 20_000_000
     with Localizer("model.onnx") as half, Localizer(BUNDLED_GRAPH) as full:

@@ -21,6 +21,7 @@ def test_the_examples_are_told_apart_and_localized(engine, precision):
         assert localizer.info.standard.photos >= 1000
         assert localizer.info.thorough
         assert localizer.info.close_look
+        assert localizer.info.overviews
 
 
 def test_a_splice_near_the_threshold_is_still_localized():
