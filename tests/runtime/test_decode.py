@@ -37,12 +37,12 @@ LOSSY = {
     "jpeg": encode(PIXELS, "JPEG", quality=95),
     "progressive": encode(PIXELS, "JPEG", quality=95, progressive=True),
     "cmyk": encode(Image.fromarray(PIXELS).convert("CMYK"), "JPEG", quality=95),
-    "gif": encode(PIXELS, "GIF"),
-    "palette": encode(Image.fromarray(PIXELS).quantize()),
     "avif": encode(PIXELS, "AVIF", quality=90, speed=10),
     "heic": encode(PIXELS, "HEIF", quality=90),
 }
-FILES = {name: bytes(data) for name, data in (LOSSLESS | LOSSY).items()}
+QUANTIZED = Image.fromarray(PIXELS).quantize()
+INDEXED = {"gif": encode(QUANTIZED, "GIF"), "palette": encode(QUANTIZED)}
+FILES = {name: bytes(data) for name, data in (LOSSLESS | LOSSY | INDEXED).items()}
 # What is stored, for each EXIF orientation, if the picture is to be displayed upright.
 STORED = {
     1: PIXELS,
@@ -69,6 +69,12 @@ def test_lossless_containers_give_the_same_pixels(name):
 @pytest.mark.parametrize("name", LOSSY)
 def test_lossy_containers_give_nearly_the_same(name):
     assert mean_error(FILES[name]) < 6
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_indexed_containers_give_their_palettes_colours(name):
+    palette = np.reshape(QUANTIZED.getpalette(), (-1, 3))
+    assert np.array_equal(decode(FILES[name]).pixels, palette[np.asarray(QUANTIZED)])
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
