@@ -1,6 +1,8 @@
 """Checkpoints: safetensors files that hold weights, the network's configuration and the model's metadata."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -27,17 +29,28 @@ class Checkpoint(NamedTuple):
     info: ModelInfo
 
 
+class Header(NamedTuple):
+    config: NetworkConfig
+    info: ModelInfo
+
+
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
     with replacing(path) as partial:
         partial.write_bytes(save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, metadata))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[safe_open]:
     try:
         with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, file.metadata() or {}
+            yield file
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{path} cannot be read as a safetensors file: {error}") from error
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    with _opened(path) as file:
+        return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, file.metadata() or {}
 
 
 def uncalibrated(config: NetworkConfig, overview: bool = False) -> ModelInfo:
@@ -61,17 +74,26 @@ def save_checkpoint(path: Path, network: Mscfe, info: ModelInfo | None = None, h
 
 def load_checkpoint(path: Path) -> Checkpoint:
     """The network in FP32 and in evaluation mode. Nothing is downloaded or unpickled."""
-    tensors, metadata = read_tensors(path)
-    try:
-        info = ModelInfo.from_json(metadata.get(METADATA_KEY))
-        network = Mscfe(NetworkConfig.model_validate_json(metadata.get(NETWORK_KEY, "")))
+    config, info = read_header(path)
+    tensors, _ = read_tensors(path)
+    with _checking(path):
+        network = Mscfe(config)
         network.load_state_dict(tensors)
-    except (ModelError, ValidationError, RuntimeError) as error:
-        raise ModelError(f"{path} is not a usable checkpoint: {error}") from error
     return Checkpoint(network.eval(), info)
 
 
-def read_network_config(path: Path) -> NetworkConfig:
-    """The configuration alone, of a checkpoint that is known to be sound."""
-    with safe_open(path, "pt") as file:
-        return NetworkConfig.model_validate_json(file.metadata()[NETWORK_KEY])
+def read_header(path: Path) -> Header:
+    """What a checkpoint says of itself. Its weights are not read."""
+    with _opened(path) as file:
+        metadata = file.metadata() or {}
+    with _checking(path):
+        info = ModelInfo.from_json(metadata.get(METADATA_KEY))
+        return Header(NetworkConfig.model_validate_json(metadata.get(NETWORK_KEY, "")), info)
+
+
+@contextmanager
+def _checking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ModelError, ValidationError, RuntimeError) as error:
+        raise ModelError(f"{path} is not a usable checkpoint: {error}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from mscfe_core.checkpoint import load_checkpoint, read_network_config
+from mscfe_core.checkpoint import load_checkpoint, read_header
 from mscfe_export import trace
 from mscfe_export.check import Reference, literally
 from mscfe_export.engine_build import EngineOptions, build_engine
@@ -61,7 +61,7 @@ class Export:
     def _write_onnx(self, path: Path, reference: Reference) -> None:
         request = self._request
         network = self._checkpoint.network
-        if not request.link and network.config == read_network_config(BUNDLED_CHECKPOINT):
+        if not request.link and network.config == read_header(BUNDLED_CHECKPOINT).config:
             model = fill_weights(BUNDLED_GRAPH, network)
         else:
             self._report("Tracing the network; this takes a minute or two")

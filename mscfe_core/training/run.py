@@ -16,7 +16,14 @@ import torch
 from pydantic import ValidationError
 from torch.utils.data import DataLoader
 
-from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, uncalibrated, write_tensors
+from mscfe_core.checkpoint import (
+    load_checkpoint,
+    read_header,
+    read_tensors,
+    save_checkpoint,
+    uncalibrated,
+    write_tensors,
+)
 from mscfe_core.config import Config
 from mscfe_core.data.batches import Batches
 from mscfe_core.data.sample import SampleSource
@@ -157,7 +164,7 @@ def _start(run: Run) -> Trainer:
 def _has_overview(run: Run) -> bool:
     """A model keeps the overview of the one that it starts from."""
     earlier = run.model_path if run.resume and run.model_path.exists() else run.init
-    return bool(earlier and load_checkpoint(earlier).info.overviews)
+    return bool(earlier and read_header(earlier).info.overviews)
 
 
 def _validate(run: Run, network: Mscfe) -> dict[str, float]:

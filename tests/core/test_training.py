@@ -4,7 +4,7 @@ import pickle
 import pytest
 import torch
 
-from mscfe_core.checkpoint import load_checkpoint, read_tensors, save_checkpoint, write_tensors
+from mscfe_core.checkpoint import load_checkpoint, read_header, read_tensors, save_checkpoint, write_tensors
 from mscfe_core.config import load_config
 from mscfe_core.network.model import Mscfe
 from mscfe_core.training.balance import balance
@@ -166,11 +166,12 @@ def test_balancing_needs_held_back_photos_and_moves_one_bias(tmp_path):
     assert moved == ["heads.heads.0.head.2.bias"]
 
 
-def test_foreign_and_future_files_are_refused(tmp_path):
+@pytest.mark.parametrize("read", [load_checkpoint, read_header])
+def test_foreign_and_future_files_are_refused(tmp_path, read):
     path = tmp_path / "model.safetensors"
     path.write_bytes(pickle.dumps({"weights": 1}))
     with pytest.raises(ModelError, match="cannot be read as a safetensors file"):
-        load_checkpoint(path)
+        read(path)
     write_tensors(path, {"a": torch.ones(1)}, {"mscfe": '{"format": 4}'})
     with pytest.raises(ModelError, match="needs a newer MSCFE"):
-        load_checkpoint(path)
+        read(path)
