@@ -14,7 +14,7 @@ from mscfe_runtime.datasets import list_pictures
 from mscfe_runtime.decode import read_pixels
 from mscfe_runtime.engine import HEAT, INPUT, Maps
 from mscfe_runtime.errors import ModelError
-from mscfe_runtime.interpret import interpret
+from mscfe_runtime.interpret import interpret, soften
 from mscfe_runtime.overview import consult
 from mscfe_runtime.prepare import resize, size_of
 from mscfe_runtime.result import Details
@@ -54,7 +54,7 @@ class Reference:
             if not error < TOLERANCES[precision]:
                 raise ModelError(f"{place}: it is off by {error:.2g}")
             own = self._score(run, batch, found)
-            crossed = np.abs(own - wanted)[(own >= self._threshold) != (wanted >= self._threshold)]
+            crossed = np.abs(_evened(own) - _evened(wanted))[(own >= self._threshold) != (wanted >= self._threshold)]
             if (crossed > (NEAR_TIE if precision == "int8" else 0)).any():
                 raise ModelError(f"{place}: a verdict differs from PyTorch's")
             errors.append(error)
@@ -77,6 +77,11 @@ class Reference:
             return interpret(views, heat, edges=None, tiles=0, threshold=1).score
 
         return np.array([*map(score, batch, maps[HEAT])])
+
+
+def _evened(scores: np.ndarray) -> np.ndarray:
+    """Soften scores under 0.5 as those above are. An uncalibrated threshold lies just there."""
+    return np.where(scores < 0.5, 1 - soften(1 - scores), scores)
 
 
 def literally(model: onnx.ModelProto) -> Run:

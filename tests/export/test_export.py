@@ -148,6 +148,21 @@ def test_only_int8_may_change_a_verdict_and_only_in_a_near_tie(precision, peak, 
     assert words in outcome
 
 
+@pytest.mark.parametrize(("level", "words"), [(0.43, "but for 8 at the threshold"), (0.2, "differs")])
+def test_a_near_tie_reaches_as_far_below_an_uncalibrated_threshold_as_above(level, words):
+    def maps(pictures, level):
+        heat = np.zeros(pictures.shape[:3], np.float32)
+        heat[:, :32, :32] = level
+        return {"heat": heat}
+
+    network = SimpleNamespace(maps=lambda pictures: {"heat": torch.from_numpy(maps(pictures, 0.53)["heat"])})
+    try:
+        outcome = Reference((network, replace(RED_INFO, standard=None))).check("", partial(maps, level=level), "int8")
+    except ModelError as error:
+        outcome = str(error)
+    assert words in outcome
+
+
 def test_a_failed_check_writes_nothing(checkpoint, tmp_path, monkeypatch):
     def altered(path):
         loaded = load_checkpoint(path)
