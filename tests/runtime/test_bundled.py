@@ -24,10 +24,10 @@ def test_the_examples_are_told_apart_and_localized(engine, precision):
         assert localizer.info.overviews
 
 
-def test_a_splice_near_the_threshold_is_still_localized():
+def test_a_crude_splice_is_found_and_localized():
     with Localizer() as localizer:
         result = localizer.localize(DATA / "flying_saucer.jpg")
-    assert result.score > 0.75
+    assert result.verdict == "indicators"
     assert overlap(result.marked(), read_pixels(DATA / "flying_saucer_mask.png")[..., 0] > 127).f1 > 0.8
 
 
