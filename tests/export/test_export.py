@@ -125,6 +125,22 @@ def test_calibration_can_use_an_export_of_the_checkpoint_and_no_other(checkpoint
     assert load_checkpoint(tmp_path / "m.safetensors").info.threshold() == pytest.approx(max(highest, 0.5), abs=1e-5)
 
 
+def check_outcome(info, precision, background, wanted, found):
+    """What the check says of a graph whose hot square has the heat `found`, where PyTorch's has `wanted`."""
+
+    def maps(pictures, level):
+        heat = np.full(pictures.shape[:3], background, np.float32)
+        heat[:, :32, :32] = level
+        return {"heat": heat}
+
+    network = SimpleNamespace(maps=lambda pictures: {"heat": torch.from_numpy(maps(pictures, wanted)["heat"])})
+    reference = Reference((network, info))
+    try:
+        return reference.check("model", partial(maps, level=found), precision)
+    except ModelError as error:
+        return str(error)
+
+
 @pytest.mark.parametrize(
     ("precision", "peak", "words"),
     [
@@ -134,33 +150,12 @@ def test_calibration_can_use_an_export_of_the_checkpoint_and_no_other(checkpoint
     ],
 )
 def test_only_int8_may_change_a_verdict_and_only_in_a_near_tie(precision, peak, words):
-    def maps(pictures, level):
-        heat = np.full(pictures.shape[:3], 0.88, np.float32)
-        heat[:, :32, :32] = level
-        return {"heat": heat}
-
-    network = SimpleNamespace(maps=lambda pictures: {"heat": torch.from_numpy(maps(pictures, 0.997)["heat"])})
-    reference = Reference((network, RED_INFO))
-    try:
-        outcome = reference.check("model", partial(maps, level=peak), precision)
-    except ModelError as error:
-        outcome = str(error)
-    assert words in outcome
+    assert words in check_outcome(RED_INFO, precision, background=0.88, wanted=0.997, found=peak)
 
 
 @pytest.mark.parametrize(("level", "words"), [(0.43, "but for 8 at the threshold"), (0.2, "differs")])
 def test_a_near_tie_reaches_as_far_below_an_uncalibrated_threshold_as_above(level, words):
-    def maps(pictures, level):
-        heat = np.zeros(pictures.shape[:3], np.float32)
-        heat[:, :32, :32] = level
-        return {"heat": heat}
-
-    network = SimpleNamespace(maps=lambda pictures: {"heat": torch.from_numpy(maps(pictures, 0.53)["heat"])})
-    try:
-        outcome = Reference((network, replace(RED_INFO, standard=None))).check("", partial(maps, level=level), "int8")
-    except ModelError as error:
-        outcome = str(error)
-    assert words in outcome
+    assert words in check_outcome(replace(RED_INFO, standard=None), "int8", background=0, wanted=0.53, found=level)
 
 
 def test_a_failed_check_writes_nothing(checkpoint, tmp_path, monkeypatch):
